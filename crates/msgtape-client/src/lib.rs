@@ -1,0 +1,1 @@
+//! Request builder and attempt loop for the Anthropic Messages API, without I/O.

@@ -1,0 +1,1 @@
+//! Conformance suites for Anthropic Messages API clients, servers and gateways.

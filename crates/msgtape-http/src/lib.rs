@@ -1,0 +1,6 @@
+//! Recording proxy and replay server for the Anthropic Messages API.
+
+#[cfg(feature = "record")]
+pub mod record;
+#[cfg(feature = "record")]
+pub mod transport;

@@ -1,0 +1,118 @@
+//! Content-block deltas, and the shortcut for the shape that nearly all of a stream has.
+
+use crate::BlockKind;
+use crate::json::{Json, Unescaped, needs_escape, unescape_into};
+
+/// The payload of a `content_block_delta`.
+#[derive(Debug, Clone, Copy)]
+pub enum Delta<'a> {
+    /// `text_delta`: more text.
+    Text(&'a str),
+    /// `thinking_delta`: more thinking.
+    Thinking(&'a str),
+    /// `input_json_delta`: a fragment of tool input, split anywhere.
+    InputJson(&'a str),
+    /// `signature_delta`: replaces the signature.
+    Signature(&'a str),
+    /// `citations_delta`: its `citation`.
+    Citation(Json<'a>),
+    /// `compaction_delta`: the whole delta.
+    Compaction(Json<'a>),
+    /// A type that this version does not know: the whole delta.
+    Unknown(Json<'a>),
+}
+
+type Constructor<'a> = fn(&'a str) -> Delta<'a>;
+
+impl<'a> Delta<'a> {
+    /// For a delta type that carries a string: the string's field, and the variant.
+    pub(crate) fn string_form(type_name: &str) -> Option<(&'static str, Constructor<'a>)> {
+        match type_name {
+            "text_delta" => Some(("text", Delta::Text)),
+            "thinking_delta" => Some(("thinking", Delta::Thinking)),
+            "input_json_delta" => Some(("partial_json", Delta::InputJson)),
+            "signature_delta" => Some(("signature", Delta::Signature)),
+            _ => None,
+        }
+    }
+
+    /// The string that it carries, if it is of a type that has one.
+    pub fn string(&self) -> Option<&'a str> {
+        match *self {
+            Delta::Text(text) | Delta::Thinking(text) => Some(text),
+            Delta::InputJson(text) | Delta::Signature(text) => Some(text),
+            Delta::Citation(_) | Delta::Compaction(_) | Delta::Unknown(_) => None,
+        }
+    }
+
+    /// The name of the field that holds [`string`](Self::string).
+    pub fn string_field(&self) -> Option<&'static str> {
+        Self::string_form(self.type_name()).map(|(field, _)| field)
+    }
+
+    /// Its `type` on the wire, or `unknown`.
+    pub fn type_name(&self) -> &'static str {
+        match self {
+            Delta::Text(_) => "text_delta",
+            Delta::Thinking(_) => "thinking_delta",
+            Delta::InputJson(_) => "input_json_delta",
+            Delta::Signature(_) => "signature_delta",
+            Delta::Citation(_) => "citations_delta",
+            Delta::Compaction(_) => "compaction_delta",
+            Delta::Unknown(_) => "unknown",
+        }
+    }
+
+    /// Whether a block of this kind takes it. What is unknown is never out of place.
+    #[inline]
+    pub(crate) fn fits(&self, kind: BlockKind) -> bool {
+        kind == BlockKind::Unknown
+            || match self {
+                Delta::Text(_) | Delta::Citation(_) => kind == BlockKind::Text,
+                Delta::Thinking(_) | Delta::Signature(_) => kind == BlockKind::Thinking,
+                Delta::InputJson(_) => kind.is_call(),
+                Delta::Compaction(_) => kind == BlockKind::Compaction,
+                Delta::Unknown(_) => true,
+            }
+    }
+
+    /// Reads the index and delta from event data laid out exactly as the API writes it. Anything
+    /// else, valid or not, gives `None` and is left to the general path.
+    #[inline]
+    pub(crate) fn canonical(data: &'a [u8], scratch: &'a mut String) -> Option<(u64, Delta<'a>)> {
+        let rest = data.strip_prefix(br#"{"type":"content_block_delta","index":"#)?;
+        let (index, rest) = match rest {
+            [ones @ b'0'..=b'9', b',', rest @ ..] => (ones - b'0', rest),
+            [tens @ b'1'..=b'9', ones @ b'0'..=b'9', b',', rest @ ..] => {
+                ((tens - b'0') * 10 + (ones - b'0'), rest)
+            }
+            _ => return None,
+        };
+        let index = u64::from(index);
+        let rest = rest.strip_prefix(br#""delta":{"type":""#)?;
+        let rest = without_padding(rest.strip_suffix(b"}")?).strip_suffix(b"\"}")?;
+        if let Some(body) = rest.strip_prefix(br#"text_delta","text":""#) {
+            Some((index, Delta::Text(string_body(body, scratch)?)))
+        } else if let Some(body) = rest.strip_prefix(br#"input_json_delta","partial_json":""#) {
+            Some((index, Delta::InputJson(string_body(body, scratch)?)))
+        } else {
+            let body = rest.strip_prefix(br#"thinking_delta","thinking":""#)?;
+            Some((index, Delta::Thinking(string_body(body, scratch)?)))
+        }
+    }
+}
+
+#[inline]
+fn without_padding(bytes: &[u8]) -> &[u8] {
+    &bytes[..bytes.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
+}
+
+#[inline]
+fn string_body<'a>(body: &'a [u8], scratch: &'a mut String) -> Option<&'a str> {
+    let text = simdutf8::basic::from_utf8(body).ok()?;
+    if !needs_escape(body) {
+        return Some(text);
+    }
+    scratch.clear();
+    (unescape_into(text, scratch) == Unescaped::Clean).then_some(scratch.as_str())
+}

@@ -1,0 +1,1 @@
+//! Lint rules for Anthropic Messages API streams, requests and conversations.

@@ -1,0 +1,1 @@
+//! Decides which recorded request an incoming one is.

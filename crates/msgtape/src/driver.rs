@@ -1,0 +1,1 @@
+//! Runs a conversation against a tape or an upstream.

@@ -1,0 +1,4 @@
+//! Replay recorded Anthropic Messages API traffic in Rust tests.
+
+pub mod driver;
+pub mod scenario;

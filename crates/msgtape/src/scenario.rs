@@ -1,0 +1,1 @@
+//! Scenarios: what a fixture asks, and what it exists to show.

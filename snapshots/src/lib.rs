@@ -1,0 +1,1 @@
+//! Replays every fixture through the parser and the request builder.

@@ -1,0 +1,4 @@
+//! What the workspace's tests share: outside data and generated streams.
+
+pub mod generate;
+pub mod outside;

@@ -1,0 +1,39 @@
+//! Paths in the checkout, and running other programs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, ensure};
+
+/// The checkout.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the checkout")
+}
+
+/// Cargo's build folder, where tasks also keep what they install.
+pub fn target() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
+/// The cargo that started this task, in the checkout.
+pub fn cargo() -> Command {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(root());
+    cargo
+}
+
+/// Builds the `msgtape` command, and gives its path.
+pub fn build_msgtape(release: bool) -> anyhow::Result<PathBuf> {
+    run(cargo()
+        .args(["build", "--quiet", "--bin", "msgtape"])
+        .args(release.then_some("--release")))?;
+    Ok(target().join(if release { "release" } else { "debug" }).join("msgtape"))
+}
+
+/// Runs a program to its end, and fails unless it succeeds.
+pub fn run(command: &mut Command) -> anyhow::Result<()> {
+    let program = command.get_program().to_string_lossy().into_owned();
+    let status = command.status().with_context(|| format!("cannot run {program}"))?;
+    ensure!(status.success(), "{program} failed: {status}");
+    Ok(())
+}
