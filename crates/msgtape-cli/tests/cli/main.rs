@@ -1,0 +1,5 @@
+//! Drives the real binary in scratch folders.
+
+mod support;
+
+mod help;
