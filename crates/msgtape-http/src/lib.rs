@@ -2,5 +2,6 @@
 
 #[cfg(feature = "record")]
 pub mod record;
+pub mod server;
 #[cfg(feature = "record")]
 pub mod transport;

@@ -1,0 +1,154 @@
+//! Reads a request's body, within limits of size and time.
+
+use std::io::Read;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use bytes::Bytes;
+use flate2::read::{MultiGzDecoder, ZlibDecoder};
+use http_body_util::BodyExt;
+use hyper::body::{Body, Incoming};
+use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use hyper::{HeaderMap, Method, Uri};
+use msgtape_protocol::limits::REQUEST_BYTES;
+use tokio::sync::Semaphore;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::{BUFFER_BYTES, Response};
+
+/// A request whose body has arrived in full.
+#[derive(Debug, Clone)]
+pub struct Request {
+    /// Its method.
+    pub method: Method,
+    /// Its path and query.
+    pub uri: Uri,
+    /// Its headers, less `content-encoding` and `content-length` if the body was decompressed.
+    pub headers: HeaderMap,
+    /// Its body, with gzip or deflate undone. Any other encoding is left as it came.
+    pub body: Bytes,
+    /// The client's end of the connection.
+    pub peer: SocketAddr,
+}
+
+impl Request {
+    /// The first value of a header, if it is text.
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    /// The path with its query.
+    pub fn target(&self) -> &str {
+        self.uri.path_and_query().map_or("/", |target| target.as_str())
+    }
+}
+
+/// Large bodies being read at a time. The rest wait in the kernel, which keeps our memory flat.
+const LARGE_READS: usize = 8;
+
+/// How long a large body keeps its turn, so that a slow client holds up nobody.
+const TURN: Duration = Duration::from_millis(10);
+
+/// Below this rate, sustained, a client runs out of the server's patience.
+const SLOWEST_BYTES_PER_SECOND: f64 = 16_384.0;
+
+pub(super) struct Reader {
+    turns: Semaphore,
+    patience: Duration,
+}
+
+impl Reader {
+    pub fn new(patience: Duration) -> Self {
+        Self { turns: Semaphore::new(LARGE_READS), patience }
+    }
+
+    /// The request, or the response that refuses it.
+    pub async fn read(
+        &self,
+        request: hyper::Request<Incoming>,
+        peer: SocketAddr,
+    ) -> Result<Request, Response> {
+        let (mut head, mut incoming) = request.into_parts();
+        let body = match self.collect_in_turn(&mut incoming).await {
+            Ok(body) => decompress(&mut head.headers, body).await?,
+            Err(refusal) => {
+                // Closing on unread bytes would reset the connection, and could lose the refusal.
+                let discard = async move { while let Some(Ok(_)) = incoming.frame().await {} };
+                tokio::spawn(timeout(self.patience, discard));
+                return Err(refusal.with_header("connection", "close"));
+            }
+        };
+        Ok(Request { method: head.method, uri: head.uri, headers: head.headers, body, peer })
+    }
+
+    async fn collect_in_turn(&self, incoming: &mut Incoming) -> Result<Bytes, Response> {
+        let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
+        if announced > REQUEST_BYTES {
+            return Err(too_large());
+        }
+        let mut collecting = std::pin::pin!(self.collect(incoming, announced));
+        if announced > BUFFER_BYTES {
+            let _turn = self.turns.acquire().await;
+            if let Ok(collected) = timeout(TURN, &mut collecting).await {
+                return collected;
+            }
+        }
+        collecting.await
+    }
+
+    async fn collect(&self, incoming: &mut Incoming, announced: usize) -> Result<Bytes, Response> {
+        // An announced length is only a claim, so it reserves little.
+        let mut body = Vec::with_capacity(announced.min(1 << 20));
+        let mut deadline = Instant::now() + self.patience;
+        while !incoming.is_end_stream() {
+            let frame = match timeout_at(deadline, incoming.frame()).await {
+                Ok(Some(Ok(frame))) => frame,
+                Ok(None) => break,
+                Ok(Some(Err(_))) => return Err(refuse(400, "the request body broke off")),
+                Err(_) => return Err(self.too_slow()),
+            };
+            let Some(data) = frame.data_ref() else { continue };
+            if body.len() + data.len() > REQUEST_BYTES {
+                return Err(too_large());
+            }
+            body.extend_from_slice(data);
+            let earned = Duration::from_secs_f64(data.len() as f64 / SLOWEST_BYTES_PER_SECOND);
+            deadline = (deadline + earned).min(Instant::now() + self.patience);
+        }
+        Ok(body.into())
+    }
+
+    fn too_slow(&self) -> Response {
+        refuse(408, &format!("the request body stalled past the limit of {:?}", self.patience))
+    }
+}
+
+async fn decompress(headers: &mut HeaderMap, body: Bytes) -> Result<Bytes, Response> {
+    let Some(encoding) = headers.get(CONTENT_ENCODING) else { return Ok(body) };
+    let compressed = std::io::Cursor::new(body);
+    let decoder: Box<dyn Read + Send> = match &*encoding.as_bytes().to_ascii_lowercase() {
+        b"gzip" | b"x-gzip" => Box::new(MultiGzDecoder::new(compressed)),
+        b"deflate" => Box::new(ZlibDecoder::new(compressed)),
+        _ => return Ok(compressed.into_inner()),
+    };
+    headers.remove(CONTENT_ENCODING);
+    headers.remove(CONTENT_LENGTH);
+    let inflate = move || {
+        let mut plain = Vec::new();
+        decoder.take(REQUEST_BYTES as u64 + 1).read_to_end(&mut plain).map(|_| plain)
+    };
+    match tokio::task::spawn_blocking(inflate).await.unwrap_or_else(|panic| Err(panic.into())) {
+        Ok(plain) if plain.len() > REQUEST_BYTES => Err(too_large()),
+        Ok(plain) => Ok(plain.into()),
+        Err(cause) => Err(refuse(400, &format!("the request body does not decompress: {cause}"))),
+    }
+}
+
+fn too_large() -> Response {
+    let megabytes = REQUEST_BYTES / 1_000_000;
+    refuse(413, &format!("the request is larger than the limit of {megabytes} MB"))
+}
+
+fn refuse(status: u16, cause: &str) -> Response {
+    Response::error(status, format!("msgtape: {cause}")).without_retry()
+}
