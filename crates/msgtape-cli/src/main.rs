@@ -3,6 +3,7 @@
 mod commands;
 mod models;
 mod render;
+mod report;
 mod terminal;
 
 use std::io::{ErrorKind, Write};

@@ -1,0 +1,69 @@
+//! The report formats that `check` and `conform` share.
+
+use std::io::{self, Write};
+
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
+use serde::Serialize;
+
+use crate::terminal::inert;
+
+/// The value of `--format`.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    /// For a reader
+    #[default]
+    Human,
+    /// One JSON object a line
+    Json,
+    /// JUnit XML, for CI systems
+    Junit,
+}
+
+/// How one test case of a JUnit report went. Each text is a one-line message.
+pub enum Verdict<'a> {
+    Passed,
+    Failed(&'a str),
+    Skipped(&'a str),
+}
+
+/// Writes `value` as one line of JSON that is safe on a terminal.
+pub fn json_line(out: &mut impl Write, value: &impl Serialize) -> io::Result<()> {
+    writeln!(out, "{}", inert(&serde_json::to_string(value)?))
+}
+
+/// A test case. `details` is the failure's body, or else the case's output.
+pub fn junit_case(class: &str, name: &str, verdict: Verdict<'_>, details: &str) -> TestCase {
+    let (mut status, message) = match verdict {
+        Verdict::Passed => (TestCaseStatus::success(), None),
+        Verdict::Failed(why) => (TestCaseStatus::non_success(NonSuccessKind::Failure), Some(why)),
+        Verdict::Skipped(why) => (TestCaseStatus::skipped(), Some(why)),
+    };
+    if let Some(message) = message {
+        status.set_message(xml_text(message)).set_description(xml_text(details));
+    }
+    let mut case = TestCase::new(xml_text(name), status);
+    case.set_classname(xml_text(class));
+    if message.is_none() && !details.is_empty() {
+        case.set_system_out(xml_text(details));
+    }
+    case
+}
+
+/// Writes a JUnit report of one suite.
+pub fn write_junit(
+    out: &mut impl Write,
+    name: &str,
+    cases: impl IntoIterator<Item = TestCase>,
+) -> io::Result<()> {
+    let mut suite = TestSuite::new(name);
+    suite.add_test_cases(cases);
+    let mut report = Report::new(name);
+    report.add_test_suite(suite);
+    // By way of a string, so that a closed pipe stays a bare `io::Error`.
+    out.write_all(report.to_string().map_err(io::Error::other)?.as_bytes())
+}
+
+/// XML has no way to write control characters, U+FFFE or U+FFFF.
+fn xml_text(text: &str) -> String {
+    inert(text).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}

@@ -1,0 +1,107 @@
+//! What a rule reports.
+
+use std::fmt;
+use std::ops::Range;
+
+use msgtape_protocol::ApiError;
+use serde::Serialize;
+
+use crate::Rule;
+
+/// One fault. `Display` gives it on one line.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Finding {
+    /// The rule that names the fault.
+    pub rule: &'static Rule,
+    /// The rule's severity, or a lower one where the evidence in this case is weaker.
+    pub severity: Severity,
+    /// What is wrong. It may quote the input, so make it inert before it reaches a terminal.
+    pub message: String,
+    /// Where it showed.
+    pub at: Location,
+    /// The earlier place that it conflicts with.
+    pub earlier: Option<Location>,
+    /// For a fault in a request, what the API answers. Only an error is certain to get that answer.
+    pub refusal: Option<Refusal>,
+}
+
+/// How sure it is that something is broken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Severity {
+    /// Worth knowing, and no reason to fail.
+    Note,
+    /// The evidence conflicts or is stale, or the API never sends this shape.
+    Warning,
+    /// The API is known to reject it, or it breaks the documented grammar.
+    Error,
+}
+
+/// A place in a request or a response.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Location {
+    /// The number of an earlier exchange, as given to the [`Conversation`](crate::Conversation).
+    /// `None` is the exchange under check.
+    pub exchange: Option<usize>,
+    /// Which part of the exchange.
+    pub body: Body,
+    /// The bytes within that body. It is empty for a header, and at the end of a stream.
+    pub span: Range<usize>,
+    /// The place in words: `messages.1.content.0`, `event 7`, or a header's name. It is empty for
+    /// a whole body.
+    pub label: String,
+}
+
+/// A part of an exchange.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Body {
+    /// The request's headers.
+    Headers,
+    /// The request's body.
+    Request,
+    /// The response's body.
+    Response,
+}
+
+/// The API's answer to a faulty request.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Refusal {
+    /// The HTTP status.
+    pub status: u16,
+    /// The error's type, and the API's own text with this request's indexes and ids.
+    pub error: ApiError,
+}
+
+/// The first error among `findings` that makes the API refuse the request, and its answer.
+pub fn first_refusal(findings: &[Finding]) -> Option<(&Finding, &Refusal)> {
+    let mut errors = findings.iter().filter(|finding| finding.is_error());
+    errors.find_map(|finding| Some((finding, finding.refusal.as_ref()?)))
+}
+
+impl Finding {
+    /// Whether its severity is [`Severity::Error`].
+    pub fn is_error(&self) -> bool {
+        self.severity == Severity::Error
+    }
+}
+
+impl fmt::Display for Finding {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}[{}]: {}", self.severity, self.rule.id, self.message)?;
+        match self.at.label.as_str() {
+            "" => Ok(()),
+            label => write!(formatter, " (at {label})"),
+        }
+    }
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.pad(match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        })
+    }
+}
