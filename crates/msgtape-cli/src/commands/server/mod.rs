@@ -1,0 +1,75 @@
+//! What `record` and `replay` share: the address, the command to run, and stopping.
+
+mod environment;
+mod signals;
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::process::ExitStatus;
+
+use anyhow::Context;
+
+pub use environment::Credentials;
+use signals::Signals;
+
+/// Flatten this into a server command's arguments, after its own positional ones.
+#[derive(clap::Args)]
+pub struct ServerArgs {
+    /// The address to listen on
+    #[arg(long, default_value = "127.0.0.1")]
+    host: String,
+
+    /// The port to listen on [default: a free one]
+    #[arg(long, default_value_t = 0, hide_default_value = true)]
+    port: u16,
+
+    /// A command to run with ANTHROPIC_BASE_URL set. Without one, the base URL is printed, and the
+    /// server runs until SIGINT or SIGTERM
+    #[arg(last = true, value_name = "CMD")]
+    command: Vec<OsString>,
+}
+
+impl ServerArgs {
+    /// Where to listen. Of a name's addresses it prefers IPv4, which every client can use.
+    pub fn address(&self) -> anyhow::Result<SocketAddr> {
+        let host = self.host.trim_matches(['[', ']']);
+        let cannot = || format!("cannot find the address of --host {host}");
+        let addresses = (host, self.port).to_socket_addrs().with_context(cannot)?;
+        addresses.min_by_key(SocketAddr::is_ipv6).with_context(cannot)
+    }
+
+    /// Returns when the server at `base_url`, already listening, should stop: at the command's end,
+    /// or without a command at SIGINT or SIGTERM. Gives the status to pass on, 0 after a clean stop.
+    pub async fn attend(&self, base_url: &str, credentials: Credentials) -> anyhow::Result<u8> {
+        // Whoever reads the URL may signal at once, so the handlers come first.
+        let mut signals = Signals::listen().context("cannot listen for signals")?;
+        let Some((program, arguments)) = self.command.split_first() else {
+            let mut stdout = std::io::stdout();
+            writeln!(stdout, "{base_url}").and_then(|()| stdout.flush())?;
+            signals.next().await;
+            return Ok(0);
+        };
+        let mut command = tokio::process::Command::new(program);
+        environment::prepare(command.args(arguments).as_std_mut(), base_url, credentials);
+        let cannot = || format!("cannot run {}", program.display());
+        let mut child = command.spawn().with_context(cannot)?;
+        loop {
+            tokio::select! {
+                status = child.wait() => return Ok(shell_status(status.with_context(cannot)?)),
+                signal = signals.next() => signal.pass_to(&child),
+            }
+        }
+    }
+}
+
+/// The status as a shell reports it. A failure never becomes 0.
+fn shell_status(status: ExitStatus) -> u8 {
+    #[cfg(unix)]
+    let code = status
+        .code()
+        .or(std::os::unix::process::ExitStatusExt::signal(&status).map(|signal| 128 + signal));
+    #[cfg(not(unix))]
+    let code = status.code();
+    code.and_then(|code| u8::try_from(code).ok()).unwrap_or(1)
+}

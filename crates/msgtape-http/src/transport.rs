@@ -1,1 +1,0 @@
-//! Sends requests to an upstream.
