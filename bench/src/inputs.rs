@@ -31,7 +31,11 @@ impl Inputs {
         let deltas: Vec<&str> = deltas.iter().map(String::as_str).collect();
         let (thinking, text) = deltas.split_at(deltas.len() / 4);
         let signature = self.words(400).replace(' ', "+");
-        StreamWriter::new(MODEL).padded().thinking(thinking, &signature).text(text).finish("end_turn")
+        StreamWriter::new(MODEL)
+            .padded()
+            .thinking(thinking, &signature)
+            .text(text)
+            .finish("end_turn")
     }
 
     fn delta(&mut self, prose: Prose) -> String {
@@ -40,7 +44,9 @@ impl Inputs {
         let length = self.0.usize(5..37);
         match prose {
             Prose::Plain => self.words(length),
-            Prose::Escaped => (0..length / 2).map(|_| AWKWARD[self.0.usize(..AWKWARD.len())]).collect(),
+            Prose::Escaped => {
+                (0..length / 2).map(|_| AWKWARD[self.0.usize(..AWKWARD.len())]).collect()
+            }
         }
     }
 }

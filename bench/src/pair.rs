@@ -102,8 +102,10 @@ impl Message {
                 serde_json::from_str::<&RawValue>(&self.blocks[event.index].input)?;
             }
             ("message_start", .., Some(start)) => {
-                (self.id, self.model, self.usage) = (start.id.into(), start.model.into(), start.usage);
-                self.blocks = start.content.into_iter().map(Block::new).collect::<Result<_, _>>()?;
+                (self.id, self.model, self.usage) =
+                    (start.id.into(), start.model.into(), start.usage);
+                self.blocks =
+                    start.content.into_iter().map(Block::new).collect::<Result<_, _>>()?;
             }
             ("message_delta", Some(delta), ..) => {
                 self.stop_reason = delta.stop_reason.map(Into::into);

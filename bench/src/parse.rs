@@ -12,13 +12,20 @@ use crate::{pair, report, timing};
 const CHUNK: usize = 16 << 10;
 
 pub fn run(inputs: &mut Inputs, real_streams: Option<&Path>) -> anyhow::Result<()> {
-    report::table("Parse and accumulate", &["Input", "msgtape", "sse-core + serde_json", "Ratio", "Target"]);
+    report::table(
+        "Parse and accumulate",
+        &["Input", "msgtape", "sse-core + serde_json", "Ratio", "Target"],
+    );
     let plain = inputs.stream(20_000_000, Prose::Plain);
     compare("20 MB of 145-byte events, 16 KiB chunks", &[chunked(plain.as_bytes())], 3.0)?;
     let events = plain.split_inclusive("\n\n").map(str::as_bytes).collect();
     compare("The same, event by event", &[events], 3.0)?;
     let small = Vec::from_iter((0..200).map(|_| inputs.stream(29_000, Prose::Plain)));
-    compare("200 replies of 200 events", &Vec::from_iter(small.iter().map(|body| chunked(body.as_bytes()))), 2.0)?;
+    compare(
+        "200 replies of 200 events",
+        &Vec::from_iter(small.iter().map(|body| chunked(body.as_bytes()))),
+        2.0,
+    )?;
     let escaped = inputs.stream(20_000_000, Prose::Escaped);
     compare("20 MB full of escapes and CJK", &[chunked(escaped.as_bytes())], 2.0)?;
     if let Some(folder) = real_streams {

@@ -1,7 +1,7 @@
 //! Content-block deltas, and the shortcut for the shape that nearly all of a stream has.
 
 use crate::BlockKind;
-use crate::json::{Json, Unescaped, needs_escape, unescape_into};
+use crate::json::{Json, Unescaped, find_special, unescape_into};
 
 /// The payload of a `content_block_delta`.
 #[derive(Debug, Clone, Copy)]
@@ -110,7 +110,7 @@ fn without_padding(bytes: &[u8]) -> &[u8] {
 #[inline]
 fn string_body<'a>(body: &'a [u8], scratch: &'a mut String) -> Option<&'a str> {
     let text = simdutf8::basic::from_utf8(body).ok()?;
-    if !needs_escape(body) {
+    if find_special(body).is_none() {
         return Some(text);
     }
     scratch.clear();

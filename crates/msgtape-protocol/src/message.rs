@@ -47,11 +47,10 @@ impl Message {
 
     /// An empty `content` holds the key's place.
     pub(crate) fn envelope_of(message: Json<'_>) -> Object {
-        let field = |key: &str, value: Json<'_>| match key {
+        Object::copy_with(message, |key, value| match key {
             "content" => Field::Raw("[]".into()),
             _ => value.into(),
-        };
-        message.fields().map(|(key, value)| (Box::from(&*key), field(&key, value))).collect()
+        })
     }
 }
 

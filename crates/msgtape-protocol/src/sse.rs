@@ -2,6 +2,8 @@
 //!
 //! Time is linear in the input at any chunking. An event that lies within one chunk is not copied.
 
+use std::ops::Range;
+
 use memchr::memchr2;
 
 use crate::limits;
@@ -110,51 +112,33 @@ impl Decoder {
         bytes: &[u8],
         on_frame: &mut impl FnMut(Frame<'_>),
     ) -> Result<usize, EventTooLarge> {
-        let has_mark = self.offset == 0 && bytes.starts_with(BYTE_ORDER_MARK);
-        let mut line_start = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
-        let mut frame_start = 0;
-        let (mut name, mut data, mut data_offset) = (None, None, None);
-        while let Some((line, next)) = line_at(bytes, line_start) {
-            if let Some(value) = field_value(line, b"data") {
-                match (data.replace(value), data_offset.take()) {
-                    (None, _) => {
-                        let within_frame = line_start + line.len() - value.len() - frame_start;
-                        data_offset = Some(self.offset + within_frame);
-                    }
-                    (Some(previous), is_second) => self.join(is_second.map(|_| previous), value),
-                }
-            } else if let Some(value) = field_value(line, b"event") {
-                name = Some(value).filter(|value| !value.is_empty());
-            } else if line.is_empty() {
-                let raw = &bytes[frame_start..next];
-                if raw.len() > limits::EVENT_BYTES {
-                    return Err(EventTooLarge { offset: self.offset });
-                }
-                self.dispatched += usize::from(data.is_some());
-                on_frame(Frame {
-                    name: name.take(),
-                    data: data.take().map(|one| data_offset.map_or(&self.joined[..], |_| one)),
-                    raw,
-                    offset: self.offset,
-                    data_offset: data_offset.take(),
-                    number: self.dispatched,
-                });
-                self.offset += raw.len();
-                frame_start = next;
+        let mut rest = bytes;
+        while let Some(lines) =
+            usual_frame(rest).or_else(|| any_frame(rest, self.offset, &mut self.joined))
+        {
+            if lines.length > limits::EVENT_BYTES {
+                return Err(EventTooLarge { offset: self.offset });
             }
-            line_start = next;
+            let (data, data_offset) = match lines.data {
+                Data::Absent => (None, None),
+                Data::Line(span) => (Some(&rest[span.clone()]), Some(self.offset + span.start)),
+                Data::Joined => (Some(&self.joined[..]), None),
+            };
+            let (raw, after) = rest.split_at(lines.length);
+            self.dispatched += usize::from(data.is_some());
+            let name = Some(lines.name).filter(|name| !name.is_empty());
+            on_frame(Frame {
+                name,
+                data,
+                raw,
+                offset: self.offset,
+                data_offset,
+                number: self.dispatched,
+            });
+            self.offset += raw.len();
+            rest = after;
         }
-        Ok(frame_start)
-    }
-
-    #[cold]
-    fn join(&mut self, first: Option<&[u8]>, value: &[u8]) {
-        if let Some(first) = first {
-            self.joined.clear();
-            self.joined.extend_from_slice(first);
-        }
-        self.joined.push(b'\n');
-        self.joined.extend_from_slice(value);
+        Ok(bytes.len() - rest.len())
     }
 }
 
@@ -162,6 +146,67 @@ impl Frame<'_> {
     /// Stream position after the frame.
     pub fn end(&self) -> usize {
         self.offset + self.raw.len()
+    }
+}
+
+/// What the lines of one frame say.
+struct Lines<'a> {
+    name: &'a [u8],
+    data: Data,
+    length: usize,
+}
+
+enum Data {
+    Absent,
+    Line(Range<usize>),
+    Joined,
+}
+
+/// The leading frame, if it is one `event` line and one `data` line, ended by LF.
+#[inline]
+fn usual_frame(bytes: &[u8]) -> Option<Lines<'_>> {
+    const COMMONEST: &[u8] = b"content_block_delta";
+    let rest = bytes.strip_prefix(b"event: ")?;
+    let name_length =
+        if rest.starts_with(COMMONEST) { COMMONEST.len() } else { memchr2(b'\n', b'\r', rest)? };
+    let (name, rest) = rest.split_at(name_length);
+    let rest = rest.strip_prefix(b"\ndata: ")?;
+    let start = bytes.len() - rest.len();
+    let end = start + memchr2(b'\n', b'\r', rest)?;
+    bytes[end..].starts_with(b"\n\n").then_some(Lines {
+        name,
+        data: Data::Line(start..end),
+        length: end + 2,
+    })
+}
+
+/// The leading frame, in any layout, if its blank line is there.
+fn any_frame<'a>(bytes: &'a [u8], offset: usize, joined: &mut Vec<u8>) -> Option<Lines<'a>> {
+    let has_mark = offset == 0 && bytes.starts_with(BYTE_ORDER_MARK);
+    let mut start = if has_mark { BYTE_ORDER_MARK.len() } else { 0 };
+    let (mut name, mut data) = (&bytes[..0], Data::Absent);
+    loop {
+        let (line, next) = line_at(bytes, start)?;
+        if line.is_empty() {
+            return Some(Lines { name, data, length: next });
+        }
+        if let Some(value) = field_value(line, b"event") {
+            name = value;
+        } else if let Some(value) = field_value(line, b"data") {
+            let end = start + line.len();
+            data = match data {
+                Data::Absent => Data::Line(end - value.len()..end),
+                earlier => {
+                    if let Data::Line(first) = earlier {
+                        bytes[first].clone_into(joined);
+                    }
+                    joined.push(b'\n');
+                    joined.extend_from_slice(value);
+                    Data::Joined
+                }
+            };
+        }
+        start = next;
     }
 }
 

@@ -1,9 +1,9 @@
-//! Validates JSON text and records where each value lies.
+//! JSON text with an index of its values.
 
-use memchr::memchr2;
 use serde::de::IgnoredAny;
 
 use super::Json;
+use super::scan::{Node, Rejection, scan};
 use crate::limits;
 
 /// Valid JSON text, with an index of its values.
@@ -11,15 +11,6 @@ use crate::limits;
 pub struct Document<'text> {
     text: &'text str,
     nodes: Vec<Node>,
-}
-
-/// One value or key. A container's descendants follow it directly, in source order.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Node {
-    pub start: u32,
-    pub end: u32,
-    pub descendants: u32,
-    pub has_escapes: bool,
 }
 
 /// Why some bytes are not acceptable JSON, and where.
@@ -50,9 +41,9 @@ impl<'text> Document<'text> {
             let cause = format!("larger than the limit of {} MiB", limits::RESPONSE_BYTES >> 20);
             return Err(JsonError::at(text.as_bytes(), 0, cause));
         }
-        serde_json::from_str::<IgnoredAny>(text)
-            .map_err(|error| JsonError::from_serde(text.as_bytes(), &error))?;
-        Ok(Self { text, nodes: index(text.as_bytes())? })
+        let nodes =
+            scan(text.as_bytes()).map_err(|rejection| JsonError::explain(text, rejection))?;
+        Ok(Self { text, nodes })
     }
 
     /// The top-level value.
@@ -66,60 +57,21 @@ impl<'text> Document<'text> {
     }
 }
 
-/// Finds token boundaries. The text is known to be valid, so only the depth can be wrong.
-fn index(text: &[u8]) -> Result<Vec<Node>, JsonError> {
-    let mut nodes: Vec<Node> = Vec::with_capacity((text.len() / 8).min(4096) + 1);
-    let mut containers = [0u32; limits::NESTING];
-    let mut depth = 0;
-    let mut at = 0;
-    while let Some(&byte) = text.get(at) {
-        let start = at;
-        let mut has_escapes = false;
-        at += 1;
-        match byte {
-            b'"' => (at, has_escapes) = string_end(text, at),
-            b',' | b':' | b' ' | b'\n' | b'\r' | b'\t' => continue,
-            b'{' | b'[' => {
-                let Some(container) = containers.get_mut(depth) else {
-                    let cause = format!("nested deeper than the limit of {}", limits::NESTING);
-                    return Err(JsonError::at(text, start, cause));
-                };
-                *container = nodes.len() as u32;
-                depth += 1;
-            }
-            b'}' | b']' => {
-                depth -= 1;
-                let container = containers[depth] as usize;
-                nodes[container].descendants = (nodes.len() - container - 1) as u32;
-                nodes[container].end = at as u32;
-                continue;
-            }
-            _ => {
-                let in_scalar = |byte: &&u8| !matches!(byte, b',' | b'}' | b']' | ..=b' ');
-                at += text[at..].iter().take_while(in_scalar).count();
-            }
-        }
-        nodes.push(Node { start: start as u32, end: at as u32, descendants: 0, has_escapes });
-    }
-    Ok(nodes)
-}
-
-/// The position after the closing quote, and whether the string has escapes.
-#[inline]
-fn string_end(text: &[u8], mut at: usize) -> (usize, bool) {
-    let mut has_escapes = false;
-    while let Some(found) = memchr2(b'"', b'\\', &text[at..]) {
-        at += found + 1;
-        if text[at - 1] == b'"' {
-            break;
-        }
-        has_escapes = true;
-        at += 1;
-    }
-    (at, has_escapes)
-}
-
 impl JsonError {
+    #[cold]
+    fn explain(text: &str, rejection: Rejection) -> Self {
+        match rejection {
+            Rejection::TooDeep { offset } => {
+                let cause = format!("nested deeper than the limit of {}", limits::NESTING);
+                Self::at(text.as_bytes(), offset, cause)
+            }
+            Rejection::Syntax => match serde_json::from_str::<IgnoredAny>(text) {
+                Err(error) => Self::from_serde(text.as_bytes(), &error),
+                Ok(_) => Self::at(text.as_bytes(), 0, "invalid JSON".into()),
+            },
+        }
+    }
+
     fn at(text: &[u8], offset: usize, cause: String) -> Self {
         let before = &text[..offset];
         let line = memchr::memchr_iter(b'\n', before).count() + 1;

@@ -1,18 +1,19 @@
 //! JSON that keeps its positions, key order and number tokens.
 //!
 //! `serde_json::Value` loses all three, and diagnostics, redaction and exact round trips need them.
-//! A [`Document`] indexes text that serde_json has validated; [`Json`] is a cheap view of one value
+//! A [`Document`] indexes valid text; [`Json`] is a cheap view of one value
 //! in it; [`Object`] is the owned, editable form.
 
 mod document;
 mod object;
+mod scan;
 mod string;
 mod text;
 mod view;
 
 pub use document::{Document, JsonError};
 pub use object::{Field, Object};
-pub(crate) use string::{Unescaped, needs_escape, unescape_into};
+pub(crate) use string::{Unescaped, find_special, unescape_into};
 pub use string::{quote, quote_into};
 pub use text::{compact, pretty, splice};
 pub use view::{Json, Kind};

@@ -1,6 +1,7 @@
 //! An owned JSON object whose unknown fields survive unchanged.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::ser::{Error, SerializeMap};
 use serde::{Serialize, Serializer};
@@ -9,9 +10,11 @@ use serde_json::value::RawValue;
 use super::{Document, Json, Kind, compact, quote, quote_into};
 
 /// An editable object that keeps its key order. `Display` gives compact JSON.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Clone, Default)]
 pub struct Object {
-    entries: Vec<(Box<str>, Field)>,
+    /// Every key, end to end, which saves an allocation for each.
+    keys: String,
+    entries: Vec<(Range<usize>, Field)>,
 }
 
 /// One value of an [`Object`].
@@ -54,7 +57,7 @@ impl Object {
     pub fn set(&mut self, key: &str, value: impl Into<Field>) {
         match self.position(key) {
             Some(at) => self.entries[at].1 = value.into(),
-            None => self.entries.push((key.into(), value.into())),
+            None => self.push(key, value.into()),
         }
     }
 
@@ -80,7 +83,7 @@ impl Object {
 
     /// The keys and fields, in order.
     pub fn iter(&self) -> impl Iterator<Item = (&str, &Field)> {
-        self.entries.iter().map(|(key, field)| (&**key, field))
+        self.entries.iter().map(|(key, field)| (&self.keys[key.clone()], field))
     }
 
     /// Appends the object as compact JSON.
@@ -106,8 +109,40 @@ impl Object {
         out.push('}');
     }
 
+    /// A copy of `object`, whose values come from `field`.
+    pub(crate) fn copy_with(object: Json<'_>, field: impl Fn(&str, Json<'_>) -> Field) -> Self {
+        let count = object.entries().count() + 1;
+        let mut copy =
+            Self { keys: String::with_capacity(count * 16), entries: Vec::with_capacity(count) };
+        object.fields().for_each(|(key, value)| copy.push(&key, field(&key, value)));
+        copy
+    }
+
+    #[inline]
+    fn push(&mut self, key: &str, field: Field) {
+        self.keys.push_str(key);
+        self.entries.push((self.keys.len() - key.len()..self.keys.len(), field));
+    }
+
+    #[inline]
     fn position(&self, key: &str) -> Option<usize> {
-        self.entries.iter().rposition(|(name, _)| &**name == key)
+        let is_key =
+            |name: &Range<usize>| name.len() == key.len() && self.keys[name.clone()] == *key;
+        self.entries.iter().rposition(|(name, _)| is_key(name))
+    }
+}
+
+impl PartialEq for Object {
+    fn eq(&self, other: &Self) -> bool {
+        self.iter().eq(other.iter())
+    }
+}
+
+impl Eq for Object {}
+
+impl fmt::Debug for Object {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, formatter)
     }
 }
 
@@ -135,13 +170,15 @@ impl Field {
 /// A value that is no object gives an empty one.
 impl From<Json<'_>> for Object {
     fn from(value: Json<'_>) -> Self {
-        value.fields().map(|(key, value)| (key.into(), value.into())).collect()
+        Self::copy_with(value, |_, value| value.into())
     }
 }
 
-impl FromIterator<(Box<str>, Field)> for Object {
-    fn from_iter<I: IntoIterator<Item = (Box<str>, Field)>>(entries: I) -> Self {
-        Self { entries: entries.into_iter().collect() }
+impl<K: AsRef<str>> FromIterator<(K, Field)> for Object {
+    fn from_iter<I: IntoIterator<Item = (K, Field)>>(entries: I) -> Self {
+        let mut object = Self::default();
+        entries.into_iter().for_each(|(key, field)| object.push(key.as_ref(), field));
+        object
     }
 }
 
@@ -180,7 +217,7 @@ impl From<bool> for Field {
 
 impl From<Object> for Field {
     fn from(object: Object) -> Self {
-        let mut raw = String::new();
+        let mut raw = String::with_capacity(object.keys.len() * 3);
         object.write(&mut raw);
         Field::Raw(raw)
     }

@@ -19,39 +19,98 @@ pub fn quote(text: &str) -> String {
 
 /// Appends `text` as a JSON string.
 pub fn quote_into(text: &str, out: &mut String) {
-    if needs_escape(text.as_bytes()) {
+    if find_special(text.as_bytes()).is_some() {
         out.push_str(&serde_json::to_string(text).expect("a string always serialises"));
     } else {
-        out.extend(["\"", text, "\""]);
+        out.reserve(text.len() + 2);
+        out.push('"');
+        out.push_str(text);
+        out.push('"');
     }
 }
 
-/// Whether any byte is a quote, a backslash or a control character.
-#[inline]
-pub(crate) fn needs_escape(bytes: &[u8]) -> bool {
-    // No early exit, so that the loop is vectorised.
-    bytes.iter().fold(false, |found, &byte| found | is_special(byte))
+/// The position of the first quote, backslash or control character.
+#[inline(always)]
+pub(crate) fn find_special(bytes: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    while let Some(word) = bytes[at..].first_chunk() {
+        if let Some(within) = special_in_word(word) {
+            return Some(at + within);
+        }
+        at += 8;
+        if at == 32 {
+            at += plain_blocks(&bytes[at..]);
+        }
+    }
+    match bytes.last_chunk() {
+        // What this word shares with the one before is known to be plain.
+        Some(word) => special_in_word(word).map(|within| bytes.len() - 8 + within),
+        None => bytes.iter().position(|&byte| is_special(byte)),
+    }
+}
+
+/// Tests eight bytes at once: a subtraction borrows into a byte's top bit only where it was smaller.
+#[inline(always)]
+fn special_in_word(word: &[u8; 8]) -> Option<usize> {
+    const ONES: u64 = u64::MAX / 255;
+    let word = u64::from_le_bytes(*word);
+    // Flipping one bit moves the quote next to the control characters.
+    let quote_or_control = (word ^ (ONES * 0x02)).wrapping_sub(ONES * 0x21);
+    let backslash = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
+    let found = (quote_or_control | backslash) & !word & (ONES << 7);
+    (found != 0).then(|| found.trailing_zeros() as usize / 8)
+}
+
+/// How much of a long string can be skipped in blocks, which the compiler vectorises.
+fn plain_blocks(bytes: &[u8]) -> usize {
+    let is_plain =
+        |block: &&[u8; 32]| !block.iter().fold(false, |found, &byte| found | is_special(byte));
+    bytes.as_chunks().0.iter().take_while(is_plain).count() * 32
+}
+
+#[inline(always)]
+fn is_special(byte: u8) -> bool {
+    (byte == b'"') | (byte == b'\\') | (byte < 0x20)
+}
+
+/// The length of a leading escape, if there is a valid one.
+pub(super) fn escape_length(escape: &[u8]) -> Option<usize> {
+    short_escape(escape).map(|_| 2).or_else(|| code_unit(escape).map(|_| 6))
 }
 
 #[inline]
-fn is_special(byte: u8) -> bool {
-    (byte == b'"') | (byte == b'\\') | (byte < 0x20)
+fn short_escape(escape: &[u8]) -> Option<u8> {
+    // A table, since which escape comes next cannot be predicted.
+    const MEANINGS: [u8; 256] = {
+        let (letters, meanings) = (b"\"\\/bfnrt", b"\"\\/\x08\x0c\n\r\t");
+        let (mut table, mut at) = ([0; 256], 0);
+        while at < letters.len() {
+            table[letters[at] as usize] = meanings[at];
+            at += 1;
+        }
+        table
+    };
+    let [b'\\', letter, ..] = escape else { return None };
+    Some(MEANINGS[usize::from(*letter)]).filter(|&meaning| meaning != 0)
+}
+
+/// The text that `body`, the inside of a valid JSON string, stands for.
+#[inline(never)]
+pub(super) fn unescape(body: &str) -> String {
+    let mut text = String::with_capacity(body.len());
+    unescape_into(body, &mut text);
+    text
 }
 
 /// Appends the text that `body`, the inside of a JSON string, stands for.
 pub(crate) fn unescape_into(mut body: &str, out: &mut String) -> Unescaped {
     let mut outcome = Unescaped::Clean;
-    while let Some(special) = body.bytes().position(is_special) {
+    while let Some(special) = find_special(body.as_bytes()) {
         out.push_str(&body[..special]);
         let escape = &body.as_bytes()[special..];
-        let (character, length) = match escape {
-            [b'\\', b'n', ..] => ('\n', 2),
-            [b'\\', literal @ (b'"' | b'\\' | b'/'), ..] => (char::from(*literal), 2),
-            [b'\\', b't', ..] => ('\t', 2),
-            [b'\\', b'r', ..] => ('\r', 2),
-            [b'\\', b'b', ..] => ('\u{8}', 2),
-            [b'\\', b'f', ..] => ('\u{c}', 2),
-            _ => {
+        let (character, length) = match short_escape(escape) {
+            Some(meaning) => (char::from(meaning & 0x7f), 2),
+            None => {
                 let Some(unit) = code_unit(escape) else { return Unescaped::Invalid };
                 let units = std::iter::once(unit).chain(code_unit(&escape[6..]));
                 match char::decode_utf16(units).next() {

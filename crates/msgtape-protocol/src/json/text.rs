@@ -6,6 +6,9 @@ use super::{Json, Kind};
 
 /// The value with no whitespace between tokens.
 pub fn compact(value: Json<'_>) -> String {
+    if value.is_plain() {
+        return value.raw().into();
+    }
     let mut out = String::with_capacity(value.raw().len());
     lay_out(value, None, &mut out);
     out

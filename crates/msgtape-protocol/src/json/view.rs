@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::ops::Range;
 
-use super::document::Node;
-use super::{Unescaped, unescape_into};
+use super::scan::Node;
+use super::string::{Unescaped, unescape, unescape_into};
 
 /// One JSON value and its place in the text. Accessors give `None` or nothing on another kind.
 #[derive(Clone, Copy)]
@@ -68,29 +68,27 @@ impl<'doc> Json<'doc> {
     }
 
     /// The decoded string. Half a surrogate pair becomes U+FFFD.
-    #[inline]
+    #[inline(always)]
     pub fn as_str(self) -> Option<Cow<'doc, str>> {
         let body = self.string_body()?;
-        if !self.nodes[0].has_escapes {
-            return Some(Cow::Borrowed(body));
-        }
-        let mut decoded = String::with_capacity(body.len());
-        unescape_into(body, &mut decoded);
-        Some(Cow::Owned(decoded))
+        Some(if self.is_plain() { Cow::Borrowed(body) } else { Cow::Owned(unescape(body)) })
     }
 
     /// Whether this is a string equal to `expected`.
     #[inline]
     pub fn is_str(self, expected: &str) -> bool {
-        if self.nodes[0].has_escapes {
-            return self.as_str().is_some_and(|text| text == expected);
+        let span = self.span();
+        if self.is_plain() {
+            let token = || &self.text.as_bytes()[span.start..span.end - 1];
+            return span.len() == expected.len() + 2
+                && token().strip_prefix(b"\"") == Some(expected.as_bytes());
         }
-        self.span().len() == expected.len() + 2 && self.string_body() == Some(expected)
+        self.as_str().is_some_and(|text| text == expected)
     }
 
     /// Whether this is a string with an escape for half a surrogate pair.
     pub fn has_unpaired_surrogate(self) -> bool {
-        self.nodes[0].has_escapes
+        !self.is_plain()
             && self.string_body().is_some_and(|body| {
                 (body.contains("\\ud") || body.contains("\\uD"))
                     && unescape_into(body, &mut String::new()) == Unescaped::UnpairedSurrogate
@@ -134,7 +132,21 @@ impl<'doc> Json<'doc> {
     /// The value under `key`. Of repeated keys the last counts, as in the official SDKs.
     #[inline]
     pub fn get(self, key: &str) -> Option<Json<'doc>> {
-        self.entries().filter(|(name, _)| name.is_str(key)).last().map(|(_, value)| value)
+        let mut found = None;
+        let mut rest = if self.kind() == Kind::Object { &self.nodes[1..] } else { &[] };
+        while let [name, value, ..] = rest {
+            let (start, end) = (name.start as usize + 1, name.end as usize - 1);
+            let matches = if name.is_plain {
+                end - start == key.len() && self.text.as_bytes()[start..end] == *key.as_bytes()
+            } else {
+                Json::new(self.text, rest).is_str(key)
+            };
+            if matches {
+                found = Some(&rest[1..]);
+            }
+            rest = &rest[2 + value.descendants as usize..];
+        }
+        found.map(|nodes| subtree(self.text, nodes))
     }
 
     /// The value under `key`, unless it is null.
@@ -202,6 +214,12 @@ impl<'doc> Json<'doc> {
         let mut fields: Vec<_> = self.fields().collect();
         fields.sort_by(|a, b| a.0.cmp(&b.0));
         fields
+    }
+
+    /// Whether a string has no escapes, or a container no whitespace between its tokens.
+    #[inline]
+    pub(super) fn is_plain(self) -> bool {
+        self.nodes[0].is_plain
     }
 
     #[inline]

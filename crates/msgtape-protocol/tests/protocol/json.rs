@@ -84,3 +84,17 @@ fn an_object_serialises_as_it_displays() {
     assert_eq!(object.to_string(), text);
     assert_eq!(serde_json::to_string(&object).unwrap(), text);
 }
+
+proptest! {
+    #![proptest_config(testkit::generate::config(4096))]
+
+    #[test]
+    fn exactly_what_serde_json_accepts_is_accepted(
+        text in r#"(\[|\]|\{|\}|,|:|"k":|"[a潮 !#]{0,70}[\x1f\t]?"|"\\[nxu"]?(0aF9|0g00)?"|"|-|0|12|\.|[eE]\+?|true|null|fals| |\n|\x0c){0,7}"#,
+    ) {
+        for text in [format!("[{text}]"), format!("{{{text}}}"), text] {
+            let expected = serde_json::from_str::<serde::de::IgnoredAny>(&text).is_ok();
+            prop_assert_eq!(Document::parse(&text).is_ok(), expected, "{}", text);
+        }
+    }
+}
