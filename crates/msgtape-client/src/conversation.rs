@@ -57,6 +57,14 @@ impl Conversation {
         Ok(Notice::ThinkingSet { setting, config })
     }
 
+    /// Changes the base model, unless it would refuse the settings.
+    pub fn set_model(&mut self, model: &str) -> Result<(), BuildError> {
+        let settings = Settings { model: model.into(), ..self.settings.clone() };
+        Attempt::new(&settings, &self.catalog).thinking()?;
+        self.settings = settings;
+        Ok(())
+    }
+
     /// Turns thinking on if it is off, and off otherwise.
     pub fn toggle_thinking(&mut self) -> Result<Notice, BuildError> {
         let is_off = self.settings.thinking == Thinking::Off;

@@ -1,1 +1,0 @@
-//! Runs a conversation against a tape or an upstream.

@@ -1,1 +1,0 @@
-//! Scenarios: what a fixture asks, and what it exists to show.

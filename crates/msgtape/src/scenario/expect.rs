@@ -1,0 +1,106 @@
+//! The events that a scenario exists to show.
+
+use std::fmt;
+
+use msgtape_client::Notice;
+use msgtape_protocol::Event;
+use serde::{Deserialize, Serialize};
+
+use crate::driver::Report;
+
+/// The name of an event or a notice, with or without its detail: `advisor_error` matches any advisor
+/// error, and `advisor_error:overloaded` only that one.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Label(String);
+
+/// Ticks off a scenario's `expect` list as the reports come.
+#[derive(Debug)]
+pub struct Expectations<'s> {
+    remaining: &'s [Label],
+    met: usize,
+}
+
+const OTHER_NAMES: [&str; 4] = ["request", "status", "tool_result", "failed"];
+
+impl Label {
+    /// The fullest label of a report. A reply has none, since its `round` event has one.
+    pub fn of(report: Report<'_>) -> Option<Self> {
+        Some(Self(match name_and_detail(report)? {
+            (name, Some(detail)) => format!("{name}:{detail}"),
+            (name, None) => name.into(),
+        }))
+    }
+
+    /// Whether the report has this label.
+    pub fn matches(&self, report: Report<'_>) -> bool {
+        name_and_detail(report).is_some_and(|(name, _)| name == self.0)
+            || Self::of(report).as_ref() == Some(self)
+    }
+}
+
+fn name_and_detail(report: Report<'_>) -> Option<(&'static str, Option<String>)> {
+    Some(match report {
+        Report::Request(request) => ("request", Some(request.model().into())),
+        Report::Status(status) => ("status", Some(status.to_string())),
+        Report::Event(event) => (event.name(), event_detail(event).map(Into::into)),
+        Report::Notice(notice) => (notice.name(), None),
+        Report::ToolResult(call, _) => ("tool_result", Some(call.name.into())),
+        Report::Failed(_) => ("failed", None),
+        Report::Reply(_) | Report::Help => return None,
+    })
+}
+
+fn event_detail<'a>(event: Event<'a>) -> Option<&'a str> {
+    match event {
+        Event::ToolStart { name, .. } => Some(name),
+        Event::AdvisorResult { text, .. } => Some(text.map_or("encrypted", |_| "plain")),
+        Event::AdvisorError { code, .. } => Some(code),
+        Event::Block { block, .. } => Some(block.type_name()),
+        Event::Error(error) => Some(&error.error_type),
+        Event::Round(round) if round.complete => round.stop_reason.as_deref(),
+        Event::Round(_) => Some("incomplete"),
+        _ => None,
+    }
+}
+
+impl TryFrom<String> for Label {
+    type Error = String;
+
+    fn try_from(label: String) -> Result<Self, String> {
+        let name = label.split(':').next().unwrap_or_default();
+        let known = [&Event::NAMES[..], &Notice::NAMES, &OTHER_NAMES].concat();
+        if known.contains(&name) {
+            Ok(Self(label))
+        } else {
+            Err(format!("`{name}` names no event; expected one of {}", known.join(", ")))
+        }
+    }
+}
+
+impl fmt::Display for Label {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl<'s> Expectations<'s> {
+    /// Nothing is met yet.
+    pub fn new(expected: &'s [Label]) -> Self {
+        Self { remaining: expected, met: 0 }
+    }
+
+    /// Takes the next report.
+    pub fn observe(&mut self, report: Report<'_>) {
+        if self.remaining.first().is_some_and(|next| next.matches(report)) {
+            self.remaining = &self.remaining[1..];
+            self.met += 1;
+        }
+    }
+
+    /// Fails with a sentence about the first label that never came.
+    pub fn verdict(&self) -> Result<(), String> {
+        let Some(missing) = self.remaining.first() else { return Ok(()) };
+        Err(format!("`{missing}`, item {} of the scenario's `expect`, never came", self.met + 1))
+    }
+}
