@@ -1,3 +1,23 @@
 //! The msgtape tape format, with redaction, request matching, import and diff.
+//!
+//! A [`Tape`] is a folder of plain files that holds [`Exchange`]s. [`TapeWriter`] makes one,
+//! [`Tape::open`] reads one, and [`load`] reads whatever else a user may point at.
 
+mod endpoint;
+mod error;
+mod exchange;
+mod headers;
+pub mod load;
 pub mod matching;
+mod tape;
+mod text;
+
+pub use endpoint::{Endpoint, is_stored};
+pub use error::{Error, ErrorKind};
+pub use exchange::{Body, Chunk, Exchange, Request, Response};
+pub use headers::Headers;
+pub use tape::{
+    FORMAT_VERSION, Fingerprint, Manifest, NameError, Origin, Overwrite, RedactRules, Tape,
+    TapeName, TapeWriter, Var,
+};
+pub use text::read_text;

@@ -1,0 +1,130 @@
+//! Reads whatever a user points at, telling what it is by its content.
+//!
+//! [`one`] reads a single thing. [`scan`] also takes a folder of them, and lists [`Item`]s that
+//! can then be loaded one at a time or in parallel. The path `-` is standard input.
+
+mod classify;
+mod file;
+mod http_head;
+mod stream;
+mod walk;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use classify::is_event_stream;
+pub use stream::Stream;
+pub use walk::scan;
+
+use crate::tape::layout::{self, Listing, Part};
+use crate::tape::read;
+use crate::{Error, Exchange, Request, Response, Tape};
+
+/// What a path turned out to hold.
+#[derive(Debug)]
+pub enum Input {
+    /// A saved stream with no recording behind it, not yet read.
+    Stream(Stream),
+    /// A request alone. Its body is there, but need not be valid JSON.
+    Request(Request),
+    /// A response alone: a message, an error envelope, or a stream with its recording. A bare
+    /// envelope gets the status that its type implies.
+    Response(Response),
+    /// A tape, or another tool's cassette, which is not redacted.
+    Tape(Tape),
+}
+
+/// What [`scan`] found.
+#[derive(Debug, Default)]
+pub struct Scan {
+    /// The tapes and files, in order of path.
+    pub items: Vec<Item>,
+    /// Unfinished recordings that were passed over. Naming one reads it.
+    pub left_over: Vec<PathBuf>,
+}
+
+/// A tape or a file that has not been read yet.
+#[derive(Debug, Clone)]
+pub struct Item {
+    path: PathBuf,
+    kind: ItemKind,
+}
+
+#[derive(Debug, Clone)]
+enum ItemKind {
+    Tape,
+    Named,
+    Found,
+    /// Found, but no file that can be read, such as a socket.
+    Special,
+    Unreadable(Error),
+}
+
+/// Reads one stream, request, response, tape or cassette.
+pub fn one(path: &Path) -> Result<Input, Error> {
+    if path != Path::new("-") && path.is_dir() {
+        return Tape::open(path).map(Input::Tape);
+    }
+    if let Some(input) = within_tape(path)? {
+        return Ok(input);
+    }
+    file::named(path)
+}
+
+impl Item {
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Whether it is a tape's folder. Nothing is read to tell.
+    pub fn is_tape(&self) -> bool {
+        matches!(self.kind, ItemKind::Tape)
+    }
+
+    /// Reads it. `None` is a file in a folder that has nothing to do with the Messages API.
+    pub fn load(&self) -> Result<Option<Input>, Error> {
+        match &self.kind {
+            ItemKind::Tape => Tape::open(&self.path).map(Input::Tape).map(Some),
+            ItemKind::Named => one(&self.path).map(Some),
+            ItemKind::Found => file::found(&self.path),
+            ItemKind::Special => Ok(None),
+            ItemKind::Unreadable(error) => Err(error.clone()),
+        }
+    }
+}
+
+impl Input {
+    /// As a tape in memory. A bare body becomes its one exchange.
+    pub fn into_tape(self) -> Result<Tape, Error> {
+        let (request, response) = match self {
+            Self::Tape(tape) => return Ok(tape),
+            Self::Request(request) => (request, None),
+            Self::Response(response) => (Request::default(), Some(response)),
+            Self::Stream(mut stream) => (Request::default(), Some(stream.response()?)),
+        };
+        let body = request.body.as_ref().or(response.as_ref().map(|response| &response.body));
+        let path = body.map(|body| body.path.clone()).unwrap_or_default();
+        let exchanges = vec![Exchange { number: 1, request, response }];
+        Ok(Tape { path, exchanges, ..Tape::default() })
+    }
+}
+
+/// Reads a file of a tape with what its recording says about it.
+fn within_tape(path: &Path) -> Result<Option<Input>, Error> {
+    let folder = path.parent().unwrap_or(path);
+    if layout::is_manifest(path) && path.is_file() {
+        return Tape::open(folder).map(Input::Tape).map(Some);
+    }
+    let Some((number, part)) = Part::of(path).filter(|_| path.is_file()) else { return Ok(None) };
+    let meta = Some(folder.join(Part::Meta.file_name(number))).filter(|meta| meta.is_file());
+    Ok(Some(match part {
+        Part::Meta => {
+            let files = Listing::of(folder)?.exchanges.remove(&number).unwrap_or_default();
+            let exchanges = vec![read::exchange(number, &files)?];
+            Input::Tape(Tape { path: folder.into(), exchanges, ..Tape::default() })
+        }
+        _ if meta.is_none() || part == Part::Uncommitted => return Ok(None),
+        Part::Request => Input::Request(read::request(Some(path), &read::meta(meta.as_deref())?)?),
+        _ => Input::Response(read::response(path, part, read::meta(meta.as_deref())?)?),
+    }))
+}

@@ -1,0 +1,141 @@
+//! `tape.json`: where a tape came from, and the rules that replaying it needs.
+
+use std::path::Path;
+
+use msgtape_protocol::json::{Document, Json, Kind};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, read_text};
+
+/// The version of the tape format that is written, and the newest that is read.
+pub const FORMAT_VERSION: u64 = 1;
+
+/// A tape's `tape.json`. Every field may be left out.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Manifest {
+    /// How the tape was made, if it says.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// From what: an upstream, a cassette's file name, or what a synthetic tape is modelled on.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
+    /// When, in RFC 3339.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub created: Option<String>,
+    /// What was redacted besides the defaults.
+    #[serde(skip_serializing_if = "RedactRules::is_empty")]
+    pub redact: RedactRules,
+    /// Text that varies between runs.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub vars: Vec<Var>,
+    /// JSON pointers to the parts of a request that matching ignores.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub ignore: Vec<String>,
+}
+
+/// How a tape was made.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    /// By the recorder, from a live server.
+    Recorded,
+    /// From another tool's cassette.
+    Imported,
+    /// Written or generated.
+    Synthetic,
+}
+
+/// What to redact besides the defaults.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RedactRules {
+    /// Regular expressions.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub patterns: Vec<String>,
+    /// Names of environment variables whose values are secret.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub env: Vec<String>,
+    /// What a tape stores in place of a pattern that spells out its secret.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub fingerprints: Vec<Fingerprint>,
+}
+
+/// Recognises a secret without holding it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub(crate) length: usize,
+    /// The sum of its bytes, which rules out most places cheaply.
+    pub(crate) sum: u8,
+    pub(crate) sha256: String,
+}
+
+/// Text that varies between runs, such as a date.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Var {
+    /// What it matches as.
+    pub name: String,
+    /// The regular expression that finds it.
+    pub pattern: String,
+}
+
+impl Manifest {
+    /// The manifest of a tape that is being made now.
+    pub fn new(origin: Origin, source: impl Into<String>) -> Self {
+        let created = format!("{:.0}", jiff::Timestamp::now());
+        Self {
+            origin: Some(origin),
+            source: Some(source.into()),
+            created: Some(created),
+            ..Self::default()
+        }
+    }
+
+    pub(crate) fn read(path: &Path) -> Result<Self, Error> {
+        // The version comes first: a newer tape's other fields may not parse.
+        read_object(path, |root| match root.get("version").map(Json::as_u64) {
+            None | Some(Some(1..=FORMAT_VERSION)) => Ok(()),
+            Some(Some(newer @ 1..)) => Err(format!(
+                "the tape has format version {newer}, and this msgtape reads up to version \
+                 {FORMAT_VERSION}; upgrade msgtape"
+            )),
+            Some(_) => Err("`version` must be a whole number from 1".into()),
+        })
+    }
+
+    pub(crate) fn to_json(&self) -> String {
+        #[derive(Serialize)]
+        struct Versioned<'a> {
+            version: u64,
+            #[serde(flatten)]
+            manifest: &'a Manifest,
+        }
+        to_file(&Versioned { version: FORMAT_VERSION, manifest: self })
+    }
+}
+
+impl RedactRules {
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty() && self.env.is_empty() && self.fingerprints.is_empty()
+    }
+}
+
+/// Reads a JSON file of ours, if `accept` has nothing against it.
+pub(super) fn read_object<T: DeserializeOwned>(
+    path: &Path,
+    accept: impl FnOnce(Json<'_>) -> Result<(), String>,
+) -> Result<T, Error> {
+    let text = read_text(path)?;
+    let document = Document::parse(&text).map_err(|error| Error::invalid(path, error))?;
+    match document.root().kind() {
+        Kind::Object => accept(document.root()).map_err(|cause| Error::invalid(path, cause))?,
+        other => return Err(Error::invalid(path, format!("expected an object, found {other}"))),
+    }
+    serde_json::from_str(&text).map_err(|error| Error::invalid(path, error))
+}
+
+pub(super) fn to_file(value: &impl Serialize) -> String {
+    serde_json::to_string_pretty(value).expect("our own structs always serialise") + "\n"
+}

@@ -1,0 +1,66 @@
+//! Tapes on disk.
+
+pub(crate) mod layout;
+mod manifest;
+mod meta;
+mod name;
+mod place;
+pub(crate) mod read;
+mod restore;
+mod writer;
+
+use std::path::{Path, PathBuf};
+
+pub use manifest::{FORMAT_VERSION, Fingerprint, Manifest, Origin, RedactRules, Var};
+pub use name::{NameError, TapeName};
+pub use place::Overwrite;
+pub use writer::TapeWriter;
+
+use crate::{Error, Exchange};
+use layout::Listing;
+
+/// A recording, in memory.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Tape {
+    /// The folder or file that it was read from.
+    pub path: PathBuf,
+    /// Its `tape.json`, or the defaults.
+    pub manifest: Manifest,
+    /// The exchanges, in order of arrival.
+    pub exchanges: Vec<Exchange>,
+    /// How many calls to other APIs were left out, if it was read from a foreign cassette.
+    pub skipped: usize,
+}
+
+impl Tape {
+    /// Reads a tape's folder. An exchange that a crash left half committed is not part of it.
+    pub fn open(folder: impl AsRef<Path>) -> Result<Self, Error> {
+        let folder = folder.as_ref();
+        let listing = Listing::of(folder)?;
+        if !listing.is_tape() && !layout::is_left_over(folder) {
+            let cause = "not a tape: it has no tape.json and no file such as 001.response.sse";
+            return Err(Error::invalid(folder, cause));
+        }
+        let manifest = listing.manifest.as_deref().map(Manifest::read).transpose()?;
+        let committed = listing.exchanges.iter().filter(|(_, files)| !files.uncommitted);
+        let exchanges = committed.map(|(&number, files)| read::exchange(number, files));
+        Ok(Self {
+            path: folder.into(),
+            manifest: manifest.unwrap_or_default(),
+            exchanges: exchanges.collect::<Result<_, _>>()?,
+            skipped: 0,
+        })
+    }
+
+    /// Whether a folder holds a tape.
+    pub fn exists(folder: impl AsRef<Path>) -> bool {
+        Listing::of(folder.as_ref()).is_ok_and(|listing| listing.is_tape())
+    }
+
+    /// Writes the tape as it is, all or nothing. Redact it first.
+    pub fn save(&self, folder: impl AsRef<Path>, overwrite: Overwrite) -> Result<(), Error> {
+        let writer = TapeWriter::create(folder, &self.manifest, overwrite)?;
+        let written = self.exchanges.iter().try_for_each(|exchange| writer.commit(exchange));
+        written.and_then(|()| writer.finish()).inspect_err(|_| writer.discard())
+    }
+}
