@@ -16,7 +16,7 @@ impl ModelsOption {
     /// The catalog, which lasts as long as the process.
     pub fn catalog(&self) -> anyhow::Result<&'static Catalog> {
         let Some(path) = &self.models else { return Ok(Catalog::builtin()) };
-        let text = std::fs::read_to_string(path)?;
+        let text = msgtape_tape::read_text(path)?;
         let catalog = Catalog::builtin().extended(&text);
         let catalog =
             catalog.with_context(|| format!("{}: not a model catalog", path.display()))?;

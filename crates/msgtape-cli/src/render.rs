@@ -12,8 +12,7 @@ const REPLY: Style = AnsiColor::Cyan.on_default();
 const TOOL: Style = AnsiColor::Blue.on_default();
 const ADVISOR: Style = AnsiColor::Magenta.on_default();
 
-/// How much of a block with no rendering of its own is shown.
-const BLOCK_PREVIEW_CHARS: usize = 200;
+const PREVIEW_CHARS: usize = 200;
 
 /// Writes each event as it comes. The caller flushes.
 #[derive(Default)]
@@ -54,12 +53,12 @@ impl Renderer {
                 self.tools.push((index, name.into()));
                 self.text(Section::Tool(index), "", out)
             }
-            Event::ToolInput { index, partial_json } => self.tool_input(index, partial_json, out),
+            Event::ToolInput { index, partial_json } => self.text(Section::Tool(index), partial_json, out),
             Event::ToolEnd { index, input, .. } => {
                 match input {
                     // Input that was whole in the start event has had no fragments.
                     Some(input) if self.section == Some(Section::Tool(index)) && !self.mid_line => {
-                        self.tool_input(index, &input.to_string(), out)?;
+                        self.text(Section::Tool(index), &input.to_string(), out)?;
                     }
                     Some(_) => {}
                     None => self.line(WARNING, "(the call is unfinished)", out)?,
@@ -97,10 +96,6 @@ impl Renderer {
         writeln!(out, "{line_break}{style}{}{style:#}", inert(text))
     }
 
-    fn tool_input(&mut self, index: u64, fragment: &str, out: &mut impl Write) -> io::Result<()> {
-        self.text(Section::Tool(index), fragment, out)
-    }
-
     fn text(&mut self, section: Section, text: &str, out: &mut impl Write) -> io::Result<()> {
         let style = match section {
             Section::Thinking => THINKING,
@@ -136,11 +131,15 @@ fn preview(block: &Block) -> String {
     }
     let mut fields = block.fields.clone();
     fields.remove("type");
-    let mut json = fields.to_string();
-    if let Some((cut, _)) = json.char_indices().nth(BLOCK_PREVIEW_CHARS) {
-        json.replace_range(cut.., "…");
+    format!("▪ {} {}", block.type_name(), shortened(fields.to_string()))
+}
+
+/// As much of the text as a preview shows.
+pub fn shortened(mut text: String) -> String {
+    if let Some((cut, _)) = text.char_indices().nth(PREVIEW_CHARS) {
+        text.replace_range(cut.., "…");
     }
-    format!("▪ {} {json}", block.type_name())
+    text
 }
 
 fn statistics(round: &Round) -> String {

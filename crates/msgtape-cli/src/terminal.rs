@@ -16,6 +16,11 @@ pub fn stdout() -> impl Write {
     BufWriter::with_capacity(64 << 10, anstream::stdout().lock())
 }
 
+/// Buffered standard output for data, which has no styles to drop. Flush it.
+pub fn unstyled_stdout() -> impl Write {
+    BufWriter::with_capacity(64 << 10, std::io::stdout().lock())
+}
+
 /// Recorded text, with each character that a terminal would obey written as a JSON escape. Line
 /// breaks and tabs stay. Compact JSON keeps its meaning, since it has these only inside strings.
 pub fn inert(text: &str) -> Cow<'_, str> {
