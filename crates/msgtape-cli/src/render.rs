@@ -53,7 +53,9 @@ impl Renderer {
                 self.tools.push((index, name.into()));
                 self.text(Section::Tool(index), "", out)
             }
-            Event::ToolInput { index, partial_json } => self.text(Section::Tool(index), partial_json, out),
+            Event::ToolInput { index, partial_json } => {
+                self.text(Section::Tool(index), partial_json, out)
+            }
             Event::ToolEnd { index, input, .. } => {
                 match input {
                     // Input that was whole in the start event has had no fragments.

@@ -14,10 +14,15 @@ fn every_help_has_an_example() {
     let mut seen = 0;
     while let Some(command) = commands.pop() {
         let help = finish(sandbox.command(&[]).args(&command).arg("--help"), "").stdout;
-        let examples = help.split_once("\nExample").unwrap_or_else(|| panic!("{command:?}: {help}")).1;
-        assert!(examples.contains(&format!("msgtape {}", command.join(" "))), "{command:?}: {help}");
+        let examples =
+            help.split_once("\nExample").unwrap_or_else(|| panic!("{command:?}: {help}")).1;
+        assert!(
+            examples.contains(&format!("msgtape {}", command.join(" "))),
+            "{command:?}: {help}"
+        );
         let listed = help.split_once("Commands:\n").map_or("", |(_, rest)| rest).lines();
-        let names = listed.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help");
+        let names =
+            listed.map_while(|line| line.split_whitespace().next()).filter(|name| *name != "help");
         commands.extend(names.map(|name| [&command[..], &[name.into()]].concat()));
         seen += 1;
     }

@@ -27,7 +27,8 @@ fn lines(output: &str) -> Vec<Value> {
 #[test]
 fn a_tape_is_rendered_turn_by_turn() {
     let sandbox = Sandbox::new();
-    let first = json!({"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "When?"}]});
+    let first =
+        json!({"model": "m", "max_tokens": 9, "messages": [{"role": "user", "content": "When?"}]});
     let mut second = first.clone();
     second["messages"].as_array_mut().unwrap().extend([
         json!({"role": "assistant", "content": "Six."}),
@@ -91,24 +92,34 @@ fn a_broken_stream_exits_1_after_printing_what_it_has() {
     assert!(shown.stderr.starts_with("error: cut.sse: event 8 (byte "), "{}", shown.stderr);
     assert!(shown.stderr.ends_with("the stream ends without `message_stop`\n"), "{}", shown.stderr);
 
-    sandbox.write("failed.sse", stream().text(&["So far"]).error(&ApiError::for_status(529, "Busy")));
+    sandbox
+        .write("failed.sse", stream().text(&["So far"]).error(&ApiError::for_status(529, "Busy")));
     let message = sandbox.run(&["show", "--message", "failed.sse"]);
-    assert_eq!((message.status, &*message.stderr), (1, "error: failed.sse: overloaded_error: Busy\n"));
+    assert_eq!(
+        (message.status, &*message.stderr),
+        (1, "error: failed.sse: overloaded_error: Busy\n")
+    );
     assert_eq!(lines(&message.stdout)[0]["content"][0]["text"], "So far");
 }
 
 #[test]
 fn files_as_people_save_them_show_the_same() {
     let (sandbox, clean) = (Sandbox::new(), advised());
-    let utf16 = |text: &str| Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes));
+    let utf16 = |text: &str| {
+        Vec::from_iter(format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_le_bytes))
+    };
     let saved: [(&str, Vec<u8>); 5] = [
         ("mark.sse", format!("\u{feff}{clean}").into()),
         ("CRLF.SSE", clean.replace('\n', "\r\n").into()),
         ("réponse 1.txt", clean.trim_end().into()),
-        ("curl.txt", format!("HTTP/2 200 \r\ncontent-type: text/event-stream\r\n\r\n{clean}").into()),
+        (
+            "curl.txt",
+            format!("HTTP/2 200 \r\ncontent-type: text/event-stream\r\n\r\n{clean}").into(),
+        ),
         ("powershell.txt", utf16(&clean.replace('\n', "\r\n"))),
     ];
-    let expected = sandbox.write("clean.sse", &clean).run(&["show", "--message", "clean.sse"]).stdout;
+    let expected =
+        sandbox.write("clean.sse", &clean).run(&["show", "--message", "clean.sse"]).stdout;
     for (name, bytes) in saved {
         let shown = sandbox.write(name, bytes).run(&["show", "--message", name]);
         assert_eq!((shown.status, &shown.stdout), (0, &expected), "{name}: {}", shown.stderr);
@@ -129,10 +140,14 @@ fn recorded_escape_sequences_do_nothing_to_the_terminal() {
     sandbox.write("t/001.response.sse", body).write("t/001.request.json", request.to_string());
     for form in [&[][..], &["--events"], &["--message"]] {
         // With colour forced, nothing but our own escaping stands between the text and the terminal.
-        let shown = finish(sandbox.command(&["show", "t"]).args(form).env("CLICOLOR_FORCE", "1"), "");
+        let shown =
+            finish(sandbox.command(&["show", "t"]).args(form).env("CLICOLOR_FORCE", "1"), "");
         let output = shown.stdout + &shown.stderr;
         assert!(output.contains("]0;title"), "{output}");
-        assert!(!output.contains("\u{1b}]") && !output.contains(['\u{7}', '\u{9b}', '\r', '\u{202e}']), "{output:?}");
+        assert!(
+            !output.contains("\u{1b}]") && !output.contains(['\u{7}', '\u{9b}', '\r', '\u{202e}']),
+            "{output:?}"
+        );
     }
     let message = lines(&sandbox.run(&["show", "--message", "t"]).stdout);
     assert_eq!(message[0]["content"][1]["text"], HOSTILE);
@@ -144,7 +159,8 @@ fn a_closed_pipe_ends_quietly() {
     sandbox.write("long.sse", stream().text(&["a line of text\n"; 30_000]).finish("end_turn"));
     for form in [&[][..], &["--events"], &["--message"]] {
         let mut command = sandbox.command(&["show", "long.sse"]);
-        let mut child = command.args(form).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child =
+            command.args(form).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
         let output = child.wait_with_output().unwrap();
         assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]), "{form:?}");

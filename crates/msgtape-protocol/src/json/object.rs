@@ -174,10 +174,10 @@ impl From<Json<'_>> for Object {
     }
 }
 
-impl<K: AsRef<str>> FromIterator<(K, Field)> for Object {
-    fn from_iter<I: IntoIterator<Item = (K, Field)>>(entries: I) -> Self {
+impl<'key> FromIterator<(&'key str, Field)> for Object {
+    fn from_iter<I: IntoIterator<Item = (&'key str, Field)>>(entries: I) -> Self {
         let mut object = Self::default();
-        entries.into_iter().for_each(|(key, field)| object.push(key.as_ref(), field));
+        entries.into_iter().for_each(|(key, field)| object.push(key, field));
         object
     }
 }

@@ -129,7 +129,8 @@ impl Show {
 }
 
 fn complain(path: &Path, (is_error, cause): &(bool, String)) -> anyhow::Result<()> {
-    let (style, level) = if *is_error { (terminal::ERROR, "error") } else { (terminal::WARNING, "warning") };
+    let (style, level) =
+        if *is_error { (terminal::ERROR, "error") } else { (terminal::WARNING, "warning") };
     let text = format!("{}: {cause}", path.display());
     Ok(writeln!(anstream::stderr(), "{style}{level}:{style:#} {}", inert(&text))?)
 }

@@ -19,7 +19,9 @@ pub enum Turns {
 }
 
 pub fn render(request: &Request, turns: Turns, out: &mut impl Write) -> anyhow::Result<()> {
-    let Some(body) = request.body.as_ref().filter(|body| !body.bytes.is_empty()) else { return Ok(()) };
+    let Some(body) = request.body.as_ref().filter(|body| !body.bytes.is_empty()) else {
+        return Ok(());
+    };
     let document = Document::from_bytes(&body.bytes).map_err(|mut error| {
         error.line += body.lines_before;
         anyhow!("{}: the request is not valid JSON: {error}", body.path.display())
@@ -53,15 +55,18 @@ fn settings(request: Json<'_>, messages: usize) -> String {
     let mut parts = Vec::from_iter(request.text("model").map(String::from));
     parts.push(format!("{messages} message{}", if messages == 1 { "" } else { "s" }));
     parts.extend(request.get("max_tokens").map(|limit| format!("max_tokens {}", limit.raw())));
-    parts.extend(request.non_null("thinking").map(|thinking| match thinking.get("budget_tokens") {
-        Some(budget) => format!("thinking {}", budget.raw()),
-        None => format!("thinking {}", thinking.text("type").unwrap_or_default()),
-    }));
+    parts.extend(request.non_null("thinking").map(
+        |thinking| match thinking.get("budget_tokens") {
+            Some(budget) => format!("thinking {}", budget.raw()),
+            None => format!("thinking {}", thinking.text("type").unwrap_or_default()),
+        },
+    ));
     let (advisors, tools): (Vec<_>, Vec<_>) =
         request.list("tools").partition(|tool| tool.is_type(ADVISOR_TOOL_TYPE));
     let advisor = |tool: &Json| format!("advisor {}", tool.text("model").unwrap_or_default());
     parts.extend(advisors.iter().map(advisor));
-    let names = Vec::from_iter(tools.iter().filter_map(|tool| tool.text("name").or(tool.text("type"))));
+    let names =
+        Vec::from_iter(tools.iter().filter_map(|tool| tool.text("name").or(tool.text("type"))));
     if !names.is_empty() {
         parts.push(shortened(format!("tools {}", names.join(", "))));
     }

@@ -60,7 +60,8 @@ pub fn write(source: &mut Source<'_>, form: Form, out: &mut impl Write) -> anyho
             write_events(source, &mut faults, out, |event, out| renderer.event(event, out))?
         }
     };
-    let error = round.error.filter(|_| form == Form::Message).map(|error| (true, error.to_string()));
+    let error =
+        round.error.filter(|_| form == Form::Message).map(|error| (true, error.to_string()));
     let faults = faults.iter().map(|fault| (fault.kind.breaks_message(), fault.to_string()));
     Ok(Outcome { is_sound: round.complete, complaints: faults.chain(error).collect() })
 }
@@ -80,7 +81,7 @@ fn write_events<W: Write>(
     mut write: impl FnMut(Event<'_>, &mut W) -> io::Result<()>,
 ) -> anyhow::Result<Round> {
     // Standard input may be a live stream, which is shown as it arrives.
-    let is_live = source.path() == Path::new("-") || source.path() == Path::new("<stdin>");
+    let is_live = source.path() == Path::new("<stdin>");
     let mut written = Ok(());
     let on_event = OnEvent(|event: Event<'_>| {
         if written.is_ok() {
