@@ -9,6 +9,8 @@ mod exchange;
 mod headers;
 pub mod load;
 pub mod matching;
+pub mod redact;
+pub mod rewrite;
 mod tape;
 mod text;
 

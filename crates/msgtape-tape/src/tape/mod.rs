@@ -14,6 +14,7 @@ use std::path::{Path, PathBuf};
 pub use manifest::{FORMAT_VERSION, Fingerprint, Manifest, Origin, RedactRules, Var};
 pub use name::{NameError, TapeName};
 pub use place::Overwrite;
+pub(crate) use restore::sha256;
 pub use writer::TapeWriter;
 
 use crate::{Error, Exchange};

@@ -13,7 +13,7 @@ use super::manifest::to_file;
 use super::meta::Meta;
 use super::{Manifest, Overwrite, place};
 use crate::error::{At, Error};
-use crate::{Endpoint, Exchange};
+use crate::{Endpoint, Exchange, redact};
 
 const ATTRIBUTES_TEXT: &str = "\
 # Bodies are replayed byte for byte, so Git must not convert their line endings.
@@ -59,7 +59,8 @@ impl TapeWriter {
             answered: AtomicBool::new(false),
             failure: OnceLock::new(),
         };
-        let manifest = manifest.to_json();
+        let manifest =
+            Manifest { redact: redact::storable(&manifest.redact), ..manifest.clone() }.to_json();
         let files = [(MANIFEST, &*manifest), (ATTRIBUTES, ATTRIBUTES_TEXT)];
         let files = files.map(|(name, text)| (name.to_owned(), text.as_bytes().into()));
         writer.write_together(&files).inspect_err(|_| writer.discard())?;

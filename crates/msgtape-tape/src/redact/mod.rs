@@ -1,0 +1,176 @@
+//! Keeps secrets off the disk.
+//!
+//! Every secret becomes the same [`PLACEHOLDER`], whatever its length or kind. So a request that
+//! holds a dummy key at replay equals the one that held the real key when it was recorded.
+
+mod account;
+mod fingerprint;
+mod keys;
+mod report;
+mod search;
+mod shapes;
+mod urls;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::{Mutex, PoisonError};
+
+use msgtape_protocol::json::Document;
+use regex::Regex;
+
+pub(crate) use fingerprint::storable;
+pub use keys::Keys;
+pub use report::{Report, Secret};
+
+use crate::{Exchange, Fingerprint, Headers, RedactRules, rewrite};
+use search::Search;
+
+/// What a secret is overwritten with. An id that is a UUID becomes zeros instead.
+pub const PLACEHOLDER: &str = "REDACTED";
+
+/// A shorter value would be found all over ordinary text.
+const SHORTEST_ENV_VALUE: usize = 4;
+
+/// How often a body is gone over when a user's pattern matches what redaction itself wrote.
+const PASSES: usize = 4;
+
+/// Overwrites secrets. The default has only the built-in rules. Share it between threads.
+#[derive(Default)]
+pub struct Redactor {
+    patterns: Vec<Regex>,
+    fingerprints: Vec<Fingerprint>,
+    env_values: Vec<String>,
+    unusable_env: Vec<String>,
+    /// The keys and account ids of earlier exchanges, which a later one may quote.
+    learned: Mutex<Keys>,
+}
+
+/// A `--redact` pattern is no regular expression.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("invalid redaction pattern: {0}")]
+pub struct PatternError(regex::Error);
+
+impl Redactor {
+    /// A redactor with more rules. `env` gives the value of an environment variable.
+    pub fn new(
+        rules: &RedactRules,
+        env: impl Fn(&str) -> Option<String>,
+    ) -> Result<Self, PatternError> {
+        let patterns =
+            rules.patterns.iter().map(|pattern| Regex::new(pattern).map_err(PatternError));
+        let mut redactor = Self {
+            patterns: patterns.collect::<Result<_, _>>()?,
+            fingerprints: rules.fingerprints.clone(),
+            ..Self::default()
+        };
+        for name in &rules.env {
+            match env(name)
+                .as_deref()
+                .map(str::trim)
+                .filter(|value| value.len() >= SHORTEST_ENV_VALUE)
+            {
+                Some(value) => redactor.env_values.push(value.into()),
+                None => redactor.unusable_env.push(name.clone()),
+            }
+        }
+        Ok(redactor)
+    }
+
+    /// The rules' variables that are unset or shorter than four bytes, and so redact nothing.
+    pub fn unusable_env(&self) -> &[String] {
+        &self.unusable_env
+    }
+
+    /// Makes an exchange fit to store. Give it all its headers: the keys and account ids in them
+    /// are looked for everywhere else, and then only the allow-list is kept.
+    pub fn exchange(&self, exchange: &mut Exchange) -> Report {
+        let keys = self.learn(exchange);
+        let mut search = Search::new(self, &keys);
+        let request = &mut exchange.request;
+        if let Cow::Owned(path) = search.path(&request.path) {
+            request.path = path;
+        }
+        request.headers = request.headers.as_ref().map(|headers| search.headers(headers));
+        if let Some(body) = &mut request.body
+            && let Some(bytes) = rewrite::body(&body.bytes, &mut search)
+        {
+            body.bytes = self.settled(bytes, |bytes| rewrite::body(bytes, &mut search)).into();
+        }
+        if let Some(response) = &mut exchange.response {
+            response.headers = search.headers(&response.headers);
+            if let Some(redacted) = rewrite::response(response, &mut search) {
+                *response =
+                    self.settled(redacted, |response| rewrite::response(response, &mut search));
+            }
+        }
+        search.report
+    }
+
+    /// An incoming request's body as a tape would hold it, or `None` if that is as it is.
+    pub fn request(&self, body: &Document<'_>, keys: &Keys) -> Option<String> {
+        let mut keys = Cow::Borrowed(keys);
+        for token in keys::mcp_tokens(body.root()) {
+            keys.to_mut().add_key(&token);
+        }
+        let mut search = Search::new(self, &keys).within(body.text());
+        let redacted = rewrite::json(body, &mut search)?;
+        Some(
+            self.settled(redacted, |text| rewrite::json(&Document::parse(text).ok()?, &mut search)),
+        )
+    }
+
+    /// A request's path and query as a tape would hold them.
+    pub fn path<'a>(&self, path: &'a str, keys: &Keys) -> Cow<'a, str> {
+        Search::new(self, keys).path(path)
+    }
+
+    /// Any text, such as a line for a log.
+    pub fn text<'a>(&self, text: &'a str, keys: &Keys) -> Cow<'a, str> {
+        Search::new(self, keys).text(text)
+    }
+
+    fn learn(&self, exchange: &Exchange) -> Keys {
+        let found = Keys::in_exchange(exchange);
+        let mut learned = self.learned.lock().unwrap_or_else(PoisonError::into_inner);
+        learned.merge(found);
+        learned.clone()
+    }
+
+    /// Redacts until nothing changes, as an echo of this text will be redacted once more.
+    fn settled<T>(&self, mut body: T, mut again: impl FnMut(&T) -> Option<T>) -> T {
+        let passes = if self.patterns.is_empty() { 1 } else { PASSES };
+        for _ in 1..passes {
+            let Some(next) = again(&body) else { break };
+            body = next;
+        }
+        body
+    }
+}
+
+/// It holds secrets, so it shows nothing.
+impl fmt::Debug for Redactor {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Redactor").finish_non_exhaustive()
+    }
+}
+
+impl Search<'_> {
+    fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
+        rewrite::text(text, self).map_or(text.into(), Cow::Owned)
+    }
+
+    fn path<'a>(&mut self, path: &'a str) -> Cow<'a, str> {
+        if !path.contains('?') {
+            return self.text(path);
+        }
+        let mut query = |_, path: &str| self.overwrite(path, urls::in_own_query(path).collect());
+        match rewrite::text(path, &mut query) {
+            Some(path) => self.text(&path).into_owned().into(),
+            None => self.text(path),
+        }
+    }
+
+    fn headers(&mut self, headers: &Headers) -> Headers {
+        headers.kept().iter().map(|(name, value)| (name, self.text(value))).collect()
+    }
+}

@@ -1,0 +1,140 @@
+//! Visits a stream, with each block's deltas joined.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use msgtape_protocol::json::{Document, Json, Kind};
+use msgtape_protocol::sse::Decoder;
+
+use super::{Edit, Finder, Role, ask, escapes, loose, values};
+
+/// The fields whose value is spread over a block's start and its deltas.
+const SPREAD: [(&str, Role); 4] = [
+    ("text", Role::Text),
+    ("thinking", Role::Thinking),
+    ("partial_json", Role::ToolInput),
+    ("signature", Role::Opaque),
+];
+
+/// The edits to an SSE body, in order.
+pub fn edits(body: &[u8], finder: &mut impl Finder) -> Vec<Edit> {
+    let mut visit = Visit { body, finder, open: BTreeMap::new(), edits: Vec::new() };
+    let mut framed = 0;
+    // What the decoder refuses or leaves unterminated is visited as one more frame.
+    let _ = Decoder::default().feed(body, |frame| {
+        visit.frame(framed..frame.end());
+        framed = frame.end();
+    });
+    visit.frame(framed..body.len());
+    std::mem::take(&mut visit.open)
+        .into_iter()
+        .for_each(|((_, role), run)| visit.close(role, &run));
+    visit.edits.sort_by_key(|edit| edit.span.start);
+    visit.edits
+}
+
+struct Visit<'a, F> {
+    body: &'a [u8],
+    finder: &'a mut F,
+    /// By block index.
+    open: BTreeMap<(u64, Role), Run>,
+    edits: Vec<Edit>,
+}
+
+/// One field of one block.
+#[derive(Default)]
+struct Run {
+    text: String,
+    pieces: Vec<Piece>,
+}
+
+struct Piece {
+    in_text: Range<usize>,
+    in_body: Range<usize>,
+}
+
+impl<F: Finder> Visit<'_, F> {
+    fn frame(&mut self, frame: Range<usize>) {
+        // The frame with all but its data blanked out: the same JSON, at the body's positions.
+        let mut data = vec![b'\n'; frame.len()];
+        let mut at = 0;
+        for line in self.body[frame.clone()].split(|byte| matches!(byte, b'\n' | b'\r')) {
+            if let Some(value) = line.strip_prefix(b"data:") {
+                data[at + line.len() - value.len()..at + line.len()].copy_from_slice(value);
+            } else if !line.is_empty() {
+                let start =
+                    frame.start + at + if line.starts_with(b"event:") { "event:".len() } else { 0 };
+                let edits =
+                    loose::edits(&self.body[start..frame.start + at + line.len()], self.finder);
+                self.edits.extend(edits.into_iter().map(|edit| edit.shifted(start)));
+            }
+            at += line.len() + 1;
+        }
+        let edits = match Document::from_bytes(&data) {
+            Ok(document) => self.event(document.root(), frame.start),
+            Err(_) => self.broken_data(&data, frame.start),
+        };
+        self.edits.extend(edits.into_iter().map(|edit| edit.shifted(frame.start)));
+    }
+
+    /// An edit that takes in blanked bytes would break the framing, or collide with another.
+    fn broken_data(&mut self, data: &[u8], offset: usize) -> Vec<Edit> {
+        let mut edits = loose::edits(data, self.finder);
+        edits.retain(|edit| self.body[offset..][edit.span.clone()] == data[edit.span.clone()]);
+        edits
+    }
+
+    fn event(&mut self, event: Json<'_>, offset: usize) -> Vec<Edit> {
+        let (start, delta) = (event.get("content_block"), event.get("delta"));
+        let index = event.get("index").and_then(Json::as_u64).unwrap_or(u64::MAX);
+        let mut spread = Vec::new();
+        for (field, role) in SPREAD {
+            if let Some(earlier) = start.and_then(|_| self.open.remove(&(index, role))) {
+                self.close(role, &earlier);
+            }
+            let value = start.or(delta).and_then(|payload| payload.get(field));
+            let Some(value) = value.filter(|value| value.kind() == Kind::String) else { continue };
+            let (escaped, at) = values::inside(value);
+            self.open.entry((index, role)).or_default().push(escaped, offset + at);
+            spread.push(at);
+        }
+        values::edits_except(event, &spread, self.finder)
+    }
+
+    /// A replacement goes into the delta in which its match began; later deltas lose their share.
+    fn close(&mut self, role: Role, run: &Run) {
+        let edits = match role {
+            Role::ToolInput => loose::tool_input(&run.text, self.finder),
+            _ => ask(self.finder, role, &run.text),
+        };
+        let mut pending = &edits[..];
+        for Piece { in_text, in_body } in &run.pieces {
+            pending = &pending
+                [pending.iter().take_while(|edit| edit.span.end <= in_text.start).count()..];
+            let share = |edit: &Edit| Edit {
+                span: edit.span.start.saturating_sub(in_text.start)
+                    ..edit.span.end.min(in_text.end) - in_text.start,
+                with: if edit.span.start >= in_text.start {
+                    edit.with.clone()
+                } else {
+                    String::new()
+                },
+            };
+            let shares = pending.iter().take_while(|edit| edit.span.start < in_text.end).map(share);
+            let escaped = String::from_utf8_lossy(&self.body[in_body.clone()]);
+            let edits = escapes::re_escape(&escaped, shares.collect());
+            self.edits.extend(edits.into_iter().map(|edit| edit.shifted(in_body.start)));
+        }
+    }
+}
+
+impl Run {
+    fn push(&mut self, escaped: &str, at: usize) {
+        let start = self.text.len();
+        self.text.push_str(&escapes::decode(escaped));
+        if !escaped.is_empty() {
+            self.pieces
+                .push(Piece { in_text: start..self.text.len(), in_body: at..at + escaped.len() });
+        }
+    }
+}
