@@ -1,11 +1,12 @@
 //! Runs the reference client against a tape or a live upstream.
 //!
 //! A [`Session`] takes one [`Turn`](scenario::Turn) at a time, and reports all that happens to an
-//! observer. [`run`] takes all the turns of a scenario.
+//! observer. [`run`] takes all the turns of a scenario, and [`play`] does so on a tape.
 
 mod attempts;
 #[cfg(feature = "record")]
 mod live;
+mod playback;
 mod report;
 
 use std::future::pending;
@@ -20,6 +21,7 @@ use crate::scenario::{self, Scenario};
 use attempts::Attempts;
 #[cfg(feature = "record")]
 pub use live::{Key, Live, MissingKey};
+pub use playback::{Playback, play};
 pub use report::{Report, TurnError};
 
 /// What answers the requests, one at a time, and keeps the time.

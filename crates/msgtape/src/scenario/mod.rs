@@ -18,6 +18,8 @@
 mod expect;
 mod json_text;
 
+use std::path::Path;
+
 pub use expect::{Expectations, Label};
 use msgtape_client::{Gate, Question, Settings, Surface, Thinking, ToolOutput};
 use msgtape_protocol::json::Object;
@@ -124,6 +126,14 @@ impl Scenario {
     /// A scenario with no turns, and every default.
     pub fn new(model: impl Into<String>) -> Self {
         Self { model: model.into(), ..Self::default() }
+    }
+
+    /// Reads the scenario in a tape's folder.
+    pub fn read(folder: impl AsRef<Path>) -> Result<Self, ScenarioError> {
+        let path = folder.as_ref().join(Self::FILE);
+        let text =
+            msgtape_tape::read_text(&path).map_err(|error| ScenarioError(error.to_string()))?;
+        Self::parse(&text).map_err(|error| ScenarioError(format!("{}: {error}", path.display())))
     }
 
     /// Reads TOML.
