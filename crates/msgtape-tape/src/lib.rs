@@ -3,10 +3,13 @@
 //! A [`Tape`] is a folder of plain files that holds [`Exchange`]s. [`TapeWriter`] makes one,
 //! [`Tape::open`] reads one, and [`load`] reads whatever else a user may point at.
 
+pub mod diff;
 mod endpoint;
 mod error;
 mod exchange;
 mod headers;
+#[cfg(feature = "import")]
+pub mod import;
 pub mod load;
 pub mod matching;
 pub mod redact;

@@ -11,6 +11,8 @@ use msgtape_protocol::limits;
 
 use crate::error::{At, Error};
 
+pub(crate) const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
+
 /// Reads a text file that a user wrote: UTF-8, or UTF-16 with its byte-order mark. The mark is dropped.
 pub fn read_text(path: &Path) -> Result<String, Error> {
     String::from_utf8(to_utf8(read_file(path)?).into()).map_err(|error| {

@@ -1,8 +1,238 @@
 //! `msgtape import`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::collections::HashSet;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anyhow::{Result, bail, ensure};
+use msgtape_tape::load::{self, Item};
+use msgtape_tape::redact::{Redactor, Report};
+use msgtape_tape::{Error, Manifest, Overwrite, RedactRules, Tape, TapeName, import};
+use rayon::prelude::*;
+
+use crate::terminal::{self, ERROR, inert};
+
+/// How many cassettes are in memory at once.
+const BATCH: usize = 16;
+
+/// Make a redacted tape of each of another tool's cassettes
+///
+/// It reads VCR.py, Ruby VCR, go-vcr and HAR files, files with one event on each line, and saved
+/// streams. Calls to other APIs are skipped and counted.
+#[derive(clap::Args)]
+#[command(after_help = "\
+Examples:
+  msgtape import tests/cassettes --out tapes
+  msgtape import session.har --out tapes --redact 'ACME-[0-9]+'")]
+pub struct Args {
+    /// Cassettes, folders of them, or `-`
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
+    /// The folder for the tapes, each of which is named after its cassette
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Replace tapes that are already there
+    #[arg(long)]
+    force: bool,
+    /// Also overwrite what this matches
+    #[arg(long, value_name = "REGEX")]
+    redact: Vec<String>,
+    /// Also overwrite this environment variable's value
+    #[arg(long, value_name = "NAME")]
+    redact_env: Vec<String>,
+}
+
+pub fn run(args: Args) -> Result<ExitCode> {
+    let rules = RedactRules {
+        patterns: args.redact.clone(),
+        env: args.redact_env.clone(),
+        ..RedactRules::default()
+    };
+    if let [name, ..] = redactor(&rules)?.unusable_env() {
+        bail!("--redact-env {name}: the variable is unset, or too short to be found safely");
+    }
+    let mut run =
+        Run { args: &args, names: Names::default(), totals: Totals::default(), lines: Vec::new() };
+    for batch in sources(&args.files)?.chunks(BATCH) {
+        let read: Vec<_> = batch.par_iter().map(|source| source.read(&rules)).collect();
+        for (source, read) in batch.iter().zip(read) {
+            if let Err(error) = read.and_then(|read| run.store(source, read)) {
+                run.totals.failed += 1;
+                writeln!(
+                    anstream::stderr(),
+                    "{ERROR}error:{ERROR:#} {}",
+                    inert(&error.to_string())
+                )?;
+            }
+        }
+    }
+    run.finish()
+}
+
+/// One thing to import.
+struct Source {
+    item: Item,
+    /// Its path within the folder that was named, or its own name.
+    relative: PathBuf,
+}
+
+fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
+    let mut sources = Vec::new();
+    let mut seen = HashSet::new();
+    for path in paths {
+        // A tape that is only found may be the output of an earlier import.
+        for item in load::scan(path)?
+            .items
+            .into_iter()
+            .filter(|item| !item.is_tape() || item.path() == path)
+        {
+            let within =
+                item.path().strip_prefix(path).ok().filter(|within| *within != Path::new(""));
+            let relative =
+                within.or(item.path().file_name().map(Path::new)).unwrap_or(Path::new("")).into();
+            if seen.insert(item.path().to_owned()) {
+                sources.push(Source { item, relative });
+            }
+        }
+    }
+    Ok(sources)
+}
+
+fn redactor(rules: &RedactRules) -> Result<Redactor> {
+    Ok(Redactor::new(rules, |name| std::env::var(name).ok())?)
+}
+
+impl Source {
+    /// The redacted tape, or `None` for an unrelated file.
+    fn read(&self, rules: &RedactRules) -> Result<Option<(Tape, Report)>> {
+        let Some(input) = self.item.load()? else { return Ok(None) };
+        let mut tape = input.into_tape()?;
+        if tape.manifest.origin.is_none() {
+            let Manifest { origin, source, created, .. } = import::manifest(&tape.path);
+            tape.manifest = Manifest { origin, source, created, ..tape.manifest };
+        }
+        tape.manifest.redact.patterns.extend_from_slice(&rules.patterns);
+        tape.manifest.redact.env.extend_from_slice(&rules.env);
+        let (redactor, mut report) = (redactor(&tape.manifest.redact)?, Report::default());
+        tape.exchanges.iter_mut().for_each(|exchange| report += redactor.exchange(exchange));
+        Ok(Some((tape, report)))
+    }
+
+    fn name(&self) -> TapeName {
+        let mut path = self.relative.clone();
+        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+            path.set_extension("");
+        }
+        if path == Path::new("-") {
+            path = "stdin".into();
+        } else if path.ends_with("recording.har") {
+            // Polly.js gives every cassette this name, in a folder named after the test.
+            path.pop();
+            if path == Path::new("") {
+                path =
+                    self.item.path().parent().and_then(Path::file_name).unwrap_or_default().into();
+            }
+        } else if !self.item.is_tape() {
+            path.set_extension("");
+        }
+        let segments: Vec<_> = path.iter().map(|segment| segment.to_string_lossy()).collect();
+        TapeName::sanitised(&segments.join("/"))
+    }
+}
+
+/// The names given out so far, in lower case, since some file systems see no difference.
+#[derive(Default)]
+struct Names {
+    tapes: HashSet<String>,
+    folders: HashSet<String>,
+}
+
+impl Names {
+    /// `wanted`, or the first of `wanted-2`, `wanted-3` and so on that is free.
+    fn claim(&mut self, wanted: &TapeName) -> TapeName {
+        let numbered = (2..).map(|count| format!("{wanted}-{count}"));
+        let is_free = |name: &String| {
+            !self.folders.contains(&name.to_lowercase())
+                && !self.tapes.contains(&name.to_lowercase())
+        };
+        let name = [wanted.to_string()]
+            .into_iter()
+            .chain(numbered)
+            .find(is_free)
+            .expect("the names never end");
+        let lower = name.to_lowercase();
+        self.folders.extend(lower.match_indices('/').map(|(at, _)| lower[..at].to_owned()));
+        self.tapes.insert(lower);
+        name.parse().unwrap_or_else(|_| TapeName::sanitised(&name))
+    }
+}
+
+struct Run<'a> {
+    args: &'a Args,
+    names: Names,
+    totals: Totals,
+    /// Printed at the end, so that a closed pipe cannot stop the import half way.
+    lines: Vec<String>,
+}
+
+#[derive(Default)]
+struct Totals {
+    tapes: usize,
+    exchanges: usize,
+    other_apis: usize,
+    unrelated: usize,
+    failed: usize,
+    redacted: Report,
+}
+
+impl Run<'_> {
+    fn store(&mut self, source: &Source, read: Option<(Tape, Report)>) -> Result<()> {
+        let Some((tape, report)) = read else {
+            self.totals.unrelated += 1;
+            return Ok(());
+        };
+        self.totals.other_apis += tape.skipped;
+        if tape.exchanges.is_empty() {
+            self.lines.push(format!("{}: no Messages API exchange", tape.path.display()));
+            return Ok(());
+        }
+        let folder = self.names.claim(&source.name()).within(&self.args.out)?;
+        tape.save(&folder, Overwrite::forced(self.args.force))?;
+        let exchanges = count(tape.exchanges.len(), "exchange");
+        self.lines.push(format!("{} -> {} ({exchanges})", tape.path.display(), folder.display()));
+        self.totals.tapes += 1;
+        self.totals.exchanges += tape.exchanges.len();
+        self.totals.redacted += report;
+        Ok(())
+    }
+
+    fn finish(mut self) -> Result<ExitCode> {
+        let Totals { tapes, exchanges, other_apis, unrelated, failed, redacted } = self.totals;
+        self.lines.push(format!(
+            "Imported {} into {}.",
+            count(exchanges, "exchange"),
+            count(tapes, "tape")
+        ));
+        self.lines.extend(
+            [
+                (other_apis > 0)
+                    .then(|| format!("Skipped {} with other APIs.", count(other_apis, "exchange"))),
+                (unrelated > 0).then(|| format!("Skipped {}.", count(unrelated, "unrelated file"))),
+                (!redacted.is_empty()).then(|| format!("Redacted {redacted}.")),
+            ]
+            .into_iter()
+            .flatten(),
+        );
+        let mut out = terminal::stdout();
+        let printed = writeln!(out, "{}", inert(&self.lines.join("\n"))).and_then(|()| out.flush());
+        ensure!(failed == 0, "{} could not be imported", count(failed, "file"));
+        ensure!(tapes > 0, "found nothing to import");
+        printed?;
+        Ok(ExitCode::SUCCESS)
+    }
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

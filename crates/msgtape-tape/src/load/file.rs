@@ -10,13 +10,12 @@ use msgtape_protocol::limits;
 use super::classify::{self, Content};
 use super::http_head::HttpHead;
 use super::stream::{CHUNK_BYTES, Rest, Source};
-use super::{Input, Stream};
+use super::{Input, Stream, foreign};
 use crate::error::{At, Error};
 use crate::tape::layout::Part;
-use crate::text::{contains, lines, to_utf8};
+use crate::text::{GZIP_MARK, contains, lines, to_utf8};
 use crate::{Body, Request, Response};
 
-const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
 const STDIN: &str = "<stdin>";
 
 /// The input, or what the file is instead.
@@ -53,7 +52,7 @@ fn read(path: &Path, rest: Rest, named: bool) -> Outcome {
     let unpacked_name = Path::new(path.file_stem().unwrap_or_default());
     let may_be_ours = named || has_extension(unpacked_name, &["yaml", "yml", "json", "har", "sse"]);
     if source.read.starts_with(&GZIP_MARK) && may_be_ours {
-        source = in_memory(gunzip(path, &source.into_bytes(path)?)?);
+        source = in_memory(foreign::gunzip(path, &source.into_bytes(path)?)?.into());
     }
     if Encoding::for_bom(&source.read).is_some_and(|(encoding, _)| encoding != UTF_8) {
         source = in_memory(to_utf8(source.into_bytes(path)?));
@@ -126,10 +125,12 @@ fn is_larger_than_any_body(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.len() > limits::RESPONSE_BYTES as u64)
 }
 
-fn cassette(path: &Path, _: &[u8], _: bool) -> Outcome {
-    Err(Error::invalid(path, "reading another tool's cassette needs the `import` feature"))
-}
-
-fn gunzip(path: &Path, _: &[u8]) -> Result<Bytes, Error> {
-    Err(Error::invalid(path, "reading a compressed file needs the `import` feature"))
+/// In a folder, a cassette of other APIs is unrelated, even if it is broken.
+fn cassette(path: &Path, bytes: &[u8], named: bool) -> Outcome {
+    let marks = ["v1/messages", "v1\\/messages", "anthropic", "message_start", "content_block_"];
+    if !named && !marks.iter().any(|mark| contains(bytes, mark)) {
+        return Ok(Err(String::new()));
+    }
+    let tape = foreign::cassette(path, bytes)?;
+    Ok(if named || !tape.exchanges.is_empty() { Ok(Input::Tape(tape)) } else { Err(String::new()) })
 }

@@ -5,6 +5,7 @@
 
 mod classify;
 mod file;
+mod foreign;
 mod http_head;
 mod stream;
 mod walk;

@@ -7,7 +7,15 @@ use std::fmt;
 use msgtape_protocol::json::{Document, Json};
 
 use super::{Secret, account};
+use crate::text::contains;
 use crate::{Exchange, Headers};
+
+/// Gateways have names of their own, such as `x-portkey-api-key` and `helicone-auth`.
+const KEY_HEADER_ENDINGS: [&str; 6] =
+    ["authorization", "-key", "apikey", "-token", "-secret", "-auth"];
+
+/// A shorter cookie is a setting and no session.
+const SHORTEST_COOKIE: usize = 16;
 
 /// The keys and account ids that some headers hold. `Debug` does not show them.
 #[derive(Clone, Default)]
@@ -20,29 +28,35 @@ impl Keys {
         for (name, value) in headers {
             if matches!(name, "anthropic-organization-id" | "anthropic-workspace-id") {
                 keys.add(value.trim(), Secret::AccountId);
-            } else if ["authorization", "-key", "apikey", "-token", "-secret", "-auth"]
-                .iter()
-                .any(|ending| name.ends_with(ending))
-                && name != "idempotency-key"
+            } else if name == "cookie" {
+                let values = value
+                    .split([';', ','])
+                    .filter_map(|cookie| Some(cookie.split_once('=')?.1.trim()));
+                values
+                    .filter(|value| value.len() >= SHORTEST_COOKIE)
+                    .for_each(|value| keys.add_key(value));
+            } else if name != "idempotency-key"
+                && KEY_HEADER_ENDINGS.iter().any(|ending| name.ends_with(ending))
             {
                 // Leaves out a scheme such as `Bearer`.
-                value
-                    .split(',')
-                    .filter_map(|one| one.split_whitespace().last())
-                    .for_each(|key| keys.add_key(key));
+                let values = value.split(',').filter_map(|one| one.split_whitespace().last());
+                values.for_each(|key| keys.add_key(key));
             }
         }
         keys
+    }
+
+    /// Adds a key, unless it is too short to tell from prose.
+    pub fn add_key(&mut self, key: &str) {
+        self.add(key, Secret::KeyInUse);
     }
 
     pub(super) fn in_exchange(Exchange { request, response, .. }: &Exchange) -> Self {
         let headers =
             request.headers.iter().chain(response.iter().map(|response| &response.headers));
         let mut keys = Self::of(headers.flat_map(Headers::iter));
-        if let Some(body) = request
-            .body
-            .as_ref()
-            .filter(|body| crate::text::contains(&body.bytes, "\"mcp_servers\""))
+        if let Some(body) =
+            request.body.as_ref().filter(|body| contains(&body.bytes, "\"mcp_servers\""))
             && let Ok(document) = Document::from_bytes(&body.bytes)
         {
             mcp_tokens(document.root()).for_each(|token| keys.add_key(&token));
@@ -52,10 +66,6 @@ impl Keys {
             account::in_error_text(&text).for_each(|id| keys.add(&text[id], Secret::AccountId));
         }
         keys
-    }
-
-    pub(super) fn add_key(&mut self, key: &str) {
-        self.add(key, Secret::KeyInUse);
     }
 
     pub(super) fn merge(&mut self, other: Self) {

@@ -13,7 +13,7 @@ mod urls;
 
 use std::borrow::Cow;
 use std::fmt;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use msgtape_protocol::json::Document;
 use regex::Regex;
@@ -84,7 +84,8 @@ impl Redactor {
     /// Makes an exchange fit to store. Give it all its headers: the keys and account ids in them
     /// are looked for everywhere else, and then only the allow-list is kept.
     pub fn exchange(&self, exchange: &mut Exchange) -> Report {
-        let keys = self.learn(exchange);
+        self.learn(Keys::in_exchange(exchange));
+        let keys = self.learned().clone();
         let mut search = Search::new(self, &keys);
         let request = &mut exchange.request;
         if let Cow::Owned(path) = search.path(&request.path) {
@@ -129,11 +130,18 @@ impl Redactor {
         Search::new(self, keys).text(text)
     }
 
-    fn learn(&self, exchange: &Exchange) -> Keys {
-        let found = Keys::in_exchange(exchange);
-        let mut learned = self.learned.lock().unwrap_or_else(PoisonError::into_inner);
-        learned.merge(found);
-        learned.clone()
+    /// Remembers secrets, such as those of a call that is not stored, for every later exchange.
+    pub fn learn(&self, keys: Keys) {
+        self.learned().merge(keys);
+    }
+
+    /// How many secrets have been learned. If it has grown, earlier exchanges may hold one.
+    pub fn known(&self) -> usize {
+        self.learned().iter().count()
+    }
+
+    fn learned(&self) -> MutexGuard<'_, Keys> {
+        self.learned.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Redacts until nothing changes, as an echo of this text will be redacted once more.

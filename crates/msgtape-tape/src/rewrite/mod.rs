@@ -22,7 +22,7 @@ mod values;
 use std::ops::Range;
 
 use bytes::Bytes;
-use msgtape_protocol::json::Document;
+use msgtape_protocol::json::{Document, Json};
 
 use crate::{Body, Chunk, Response};
 
@@ -46,6 +46,8 @@ pub enum Role {
     ToolInput,
     /// A signature, an `encrypted_*` field, or redacted thinking's `data`.
     Opaque,
+    /// The id of a message, a call, a container or a request, or a reference to one.
+    Id,
     /// An MCP server's `authorization_token`.
     McpToken,
     /// `metadata.user_id`.
@@ -99,6 +101,16 @@ pub fn response(response: &Response, finder: &mut impl Finder) -> Option<Respons
 /// A JSON document's new text, or `None` if nothing changes.
 pub fn json(document: &Document<'_>, finder: &mut impl Finder) -> Option<String> {
     apply_to_text(document.text(), &values::edits(document.root(), finder))
+}
+
+/// The new text of one value of a document, or `None` if nothing changes.
+pub fn value(value: Json<'_>, finder: &mut impl Finder) -> Option<String> {
+    let start = value.span().start;
+    let within = |edit: Edit| Edit { span: edit.span.start - start..edit.span.end - start, ..edit };
+    apply_to_text(
+        value.raw(),
+        &values::edits(value, finder).into_iter().map(within).collect::<Vec<_>>(),
+    )
 }
 
 /// A body that is no stream and may not be valid JSON, or `None` if nothing changes.

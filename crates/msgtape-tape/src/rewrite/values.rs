@@ -22,6 +22,7 @@ pub fn role_of(key: &str) -> Role {
         "text" => Role::Text,
         "thinking" => Role::Thinking,
         "signature" => Role::Opaque,
+        "tool_use_id" | "tool_id" | "request_id" | "previous_message_id" | "container" => Role::Id,
         "authorization_token" => Role::McpToken,
         _ if key.starts_with("encrypted_") => Role::Opaque,
         _ => Role::Other,
@@ -69,6 +70,8 @@ impl<F: Finder> Visit<'_, F> {
                 }
                 ("source", "data") if parent.is_some_and(is_media) => continue,
                 (_, "data") if object.is_type("redacted_thinking") => Role::Opaque,
+                // A model's id is its name.
+                (_, "id") if !object.is_type("model") && own_key != "data" => Role::Id,
                 ("metadata", "user_id") => Role::UserId,
                 ("error", "message") => Role::ErrorText,
                 _ => role_of(key),

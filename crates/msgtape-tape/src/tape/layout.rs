@@ -10,6 +10,8 @@ pub const MANIFEST: &str = "tape.json";
 pub const ATTRIBUTES: &str = ".gitattributes";
 /// Ends the name of a file that is being written. While an exchange has one, it is not committed.
 pub const PARTIAL: &str = ".partial";
+/// Ends the name of a file that is about to replace a committed one. Readers pay it no heed.
+pub const AMENDED: &str = ".amended";
 /// Ends the name of the folder that is recorded into.
 pub const RECORDING: &str = ".recording";
 /// Ends the name of the old tape, for the moment in which the new one takes its place.

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 
 use msgtape_protocol::json::{self, Document};
 
-use super::layout::{ATTRIBUTES, MANIFEST, PARTIAL, Part, RECORDING};
+use super::layout::{AMENDED, ATTRIBUTES, MANIFEST, PARTIAL, Part, RECORDING};
 use super::manifest::to_file;
 use super::meta::Meta;
 use super::{Manifest, Overwrite, place};
@@ -63,7 +63,7 @@ impl TapeWriter {
             Manifest { redact: redact::storable(&manifest.redact), ..manifest.clone() }.to_json();
         let files = [(MANIFEST, &*manifest), (ATTRIBUTES, ATTRIBUTES_TEXT)];
         let files = files.map(|(name, text)| (name.to_owned(), text.as_bytes().into()));
-        writer.write_together(&files).inspect_err(|_| writer.discard())?;
+        writer.write_together(&files, PARTIAL).inspect_err(|_| writer.discard())?;
         Ok(writer)
     }
 
@@ -76,26 +76,17 @@ impl TapeWriter {
     ///
     /// It blocks on the disk. After a failure, the recording cannot be finished.
     pub fn commit(&self, exchange: &Exchange) -> Result<(), Error> {
-        let Exchange { number, request, response } = exchange;
-        if request.endpoint() == Endpoint::OAuth {
-            return Err(Error::invalid(&self.folder, "an OAuth exchange is never stored"));
-        }
-        let meta = to_file(&Meta::from(exchange));
-        let mut files = vec![(Part::Meta.file_name(*number), meta.as_bytes().into())];
-        if let Some(response) = response {
-            let name = Part::of_response(response.is_stream).file_name(*number);
-            files.push((name, response.body.bytes[..].into()));
-        }
-        if let Some(body) = request.body.as_ref().filter(|body| !body.bytes.is_empty()) {
-            files.push((Part::Request.file_name(*number), indented(&body.bytes)));
-        }
-        self.write_together(&files).inspect_err(|error| {
-            self.failure.get_or_init(|| error.clone());
-        })?;
+        self.write_exchange(exchange, PARTIAL)?;
         self.committed.fetch_add(1, SeqCst);
-        self.answered
-            .fetch_or(response.as_ref().is_some_and(|response| response.status != 401), SeqCst);
+        let is_answer = exchange.response.as_ref().is_some_and(|response| response.status != 401);
+        self.answered.fetch_or(is_answer, SeqCst);
         Ok(())
+    }
+
+    /// Writes a committed exchange again, as when its connection broke after the last event. Each
+    /// file is replaced whole, and the exchange is on the tape throughout.
+    pub fn amend(&self, exchange: &Exchange) -> Result<(), Error> {
+        self.write_exchange(exchange, AMENDED)
     }
 
     /// The tape's own folder.
@@ -141,16 +132,35 @@ impl TapeWriter {
         let _ = fs::remove_dir_all(&self.folder);
     }
 
-    /// No file gets its name until all are written, and readers skip an exchange while any of its
-    /// files lacks its name. So the last rename commits them all.
-    fn write_together(&self, files: &[(String, Cow<'_, [u8]>)]) -> Result<(), Error> {
-        let partial = |name: &str| self.folder.join(format!("{name}{PARTIAL}"));
+    fn write_exchange(&self, exchange: &Exchange, suffix: &str) -> Result<(), Error> {
+        let Exchange { number, request, response } = exchange;
+        if request.endpoint() == Endpoint::OAuth {
+            return Err(Error::invalid(&self.folder, "an OAuth exchange is never stored"));
+        }
+        let meta = to_file(&Meta::from(exchange));
+        let mut files = vec![(Part::Meta.file_name(*number), meta.as_bytes().into())];
+        if let Some(response) = response {
+            let name = Part::of_response(response.is_stream).file_name(*number);
+            files.push((name, response.body.bytes[..].into()));
+        }
+        if let Some(body) = request.body.as_ref().filter(|body| !body.bytes.is_empty()) {
+            files.push((Part::Request.file_name(*number), indented(&body.bytes)));
+        }
+        self.write_together(&files, suffix).inspect_err(|error| {
+            self.failure.get_or_init(|| error.clone());
+        })
+    }
+
+    /// No file gets its name until all are written. Readers skip an exchange while any of its files
+    /// ends in [`PARTIAL`], so with that suffix the last rename commits them all.
+    fn write_together(&self, files: &[(String, Cow<'_, [u8]>)], suffix: &str) -> Result<(), Error> {
+        let temporary = |name: &str| self.folder.join(format!("{name}{suffix}"));
         for (name, content) in files {
-            fs::write(partial(name), content).at(&self.folder.join(name))?;
+            fs::write(temporary(name), content).at(&self.folder.join(name))?;
         }
         files.iter().try_for_each(|(name, _)| {
             let path = self.folder.join(name);
-            fs::rename(partial(name), &path).at(&path)
+            fs::rename(temporary(name), &path).at(&path)
         })
     }
 }

@@ -1,0 +1,72 @@
+//! Undoes the encodings in which cassettes keep bodies, within the limit on a body's size.
+
+use std::io::{self, Read};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
+use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use msgtape_protocol::limits;
+
+use crate::text::{GZIP_MARK, too_large};
+
+/// Decompresses the bodies of one cassette, which share one limit: all are held at once.
+pub struct Decompressor {
+    room: usize,
+}
+
+impl Default for Decompressor {
+    fn default() -> Self {
+        Self { room: limits::RESPONSE_BYTES }
+    }
+}
+
+/// Unpacks a `.gz` file.
+pub fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
+    Decompressor::default().run("gzip", || MultiGzDecoder::new(bytes))
+}
+
+impl Decompressor {
+    /// Many tools decompress a body and keep its `content-encoding`, so the bytes have the last word.
+    pub fn body(&mut self, body: Vec<u8>, encoding: &str) -> Result<Vec<u8>, String> {
+        let bytes = &body[..];
+        match encoding.trim().to_ascii_lowercase().as_str() {
+            _ if bytes.starts_with(&GZIP_MARK) => self.run("gzip", || MultiGzDecoder::new(bytes)),
+            "" | "identity" => Ok(body),
+            _ if str::from_utf8(bytes).is_ok() => Ok(body),
+            "deflate" if is_zlib(bytes) => self.run("deflate", || ZlibDecoder::new(bytes)),
+            "deflate" => self.run("deflate", || DeflateDecoder::new(bytes)),
+            "br" => self.run("Brotli", || brotli_decompressor::Decompressor::new(bytes, 32 << 10)),
+            "gzip" => Ok(body),
+            other => Err(format!(
+                "a body is compressed with {other}; only gzip, deflate and Brotli are read"
+            )),
+        }
+    }
+
+    /// Measures first, so that a bomb is refused without the memory that it asks for.
+    fn run<R: Read>(&mut self, format: &str, decoder: impl Fn() -> R) -> Result<Vec<u8>, String> {
+        let broken = |error| format!("broken {format} data: {error}");
+        let length = io::copy(&mut decoder().take(self.room as u64 + 1), &mut io::sink())
+            .map_err(broken)? as usize;
+        self.room = self
+            .room
+            .checked_sub(length)
+            .ok_or_else(|| format!("decompressed, it is {}", too_large()))?;
+        let mut bytes = vec![0; length];
+        decoder().read_exact(&mut bytes).map_err(broken)?;
+        Ok(bytes)
+    }
+}
+
+/// HTTP's `deflate` should have this header, but some servers leave it out.
+fn is_zlib(bytes: &[u8]) -> bool {
+    matches!(*bytes, [method, flags, ..] if method & 0x0f == 8 && u16::from_be_bytes([method, flags]) % 31 == 0)
+}
+
+/// Decodes base64 that may be wrapped over lines.
+pub fn base64(text: &str) -> Result<Vec<u8>, String> {
+    let joined: String = text.split_ascii_whitespace().collect();
+    STANDARD_PAD_INDIFFERENT
+        .decode(joined)
+        .map_err(|error| format!("a body is not valid base64: {error}"))
+}
