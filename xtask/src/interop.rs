@@ -1,8 +1,87 @@
 //! `cargo xtask interop`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this task is not built yet")
+use walkdir::{DirEntry, WalkDir};
+
+use crate::sdks::{self, Sdks};
+use crate::workspace::{self, build_msgtape, root};
+
+const PYTHON: [&str; 1] = ["py"];
+const JAVASCRIPT: [&str; 4] = ["js", "mjs", "ts", "mts"];
+
+/// Run the official SDKs and the test helpers against msgtape, and lint our Python and JavaScript
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cargo xtask interop\n  cargo xtask interop -- -k tool_runner")]
+pub struct Args {
+    /// Only install the packages. After that, a run needs no network but loopback
+    #[arg(long)]
+    install_only: bool,
+
+    /// Arguments for pytest, which runs interop/tests
+    #[arg(last = true)]
+    pytest: Vec<OsString>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let sdks = sdks::install()?;
+    if args.install_only {
+        return Ok(());
+    }
+    if sdks.staging().exists() {
+        std::fs::remove_dir_all(sdks.staging())?;
+    }
+    let (python, javascript) = (sources(&PYTHON)?, sources(&JAVASCRIPT)?);
+    for file in python.iter().chain(&javascript) {
+        sdks.stage(file)?;
+    }
+    let mut pytest = sdks.python();
+    pytest.args(["-m", "pytest", "--quiet", "interop/tests"]).args(args.pytest);
+    workspace::run(pytest.env("MSGTAPE", build_msgtape(false)?).current_dir(sdks.staging()))?;
+    lint_python(&sdks, &python)?;
+    lint_javascript(&sdks, &javascript)
+}
+
+fn lint_python(sdks: &Sdks, files: &[PathBuf]) -> anyhow::Result<()> {
+    sdks.stage("ruff.toml")?;
+    check(sdks, "ruff check --quiet", files)?;
+    check(sdks, "ruff format --check --quiet", files)?;
+    // Scripts in different folders may share a name, which one run of mypy refuses.
+    for folder in files.chunk_by(|a, b| a.parent() == b.parent()) {
+        check(sdks, "mypy --strict --no-error-summary --cache-dir ../mypy-cache", folder)?;
+    }
+    Ok(())
+}
+
+fn lint_javascript(sdks: &Sdks, files: &[PathBuf]) -> anyhow::Result<()> {
+    let style = "--indent-style=space --line-width=100";
+    check(sdks, &format!("biome ci --error-on-warnings {style}"), files)?;
+    let platform = "--module nodenext --target es2022 --types node --skipLibCheck";
+    check(sdks, &format!("tsc --noEmit --strict --allowJs --checkJs {platform}"), files)
+}
+
+fn check(sdks: &Sdks, command_line: &str, files: &[PathBuf]) -> anyhow::Result<()> {
+    let (program, arguments) = command_line.split_once(' ').unwrap_or((command_line, ""));
+    let mut command = sdks.command(program);
+    workspace::run(command.args(arguments.split_whitespace()).args(files).current_dir(sdks.staging()))
+}
+
+/// The checkout's own files with these extensions, relative to it, a folder's together.
+fn sources(extensions: &[&str]) -> anyhow::Result<Vec<PathBuf>> {
+    let is_ours = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        let is_installed = ["CACHEDIR.TAG", "pyvenv.cfg"].map(|tag| entry.path().join(tag).exists());
+        let is_skipped = name.starts_with('.') || name == "target" || name == "node_modules";
+        entry.depth() == 0 || !(is_skipped || is_installed.contains(&true))
+    };
+    let mut files = Vec::new();
+    for entry in WalkDir::new(root()).into_iter().filter_entry(is_ours) {
+        let path = entry?.into_path();
+        if path.extension().is_some_and(|found| extensions.iter().any(|wanted| found == *wanted)) {
+            files.push(path.strip_prefix(root())?.to_owned());
+        }
+    }
+    files.sort_by_key(|file| (file.parent().map(Path::to_owned), file.clone()));
+    Ok(files)
 }

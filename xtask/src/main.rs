@@ -4,6 +4,7 @@ mod bench;
 mod codegen;
 mod interop;
 mod record;
+mod sdks;
 mod survey;
 mod workspace;
 

@@ -1,0 +1,55 @@
+"""The official SDKs record a conversation, and replay it with the upstream gone."""
+
+import base64
+import json
+from pathlib import Path
+
+import pytest
+from command import CHECKOUT, msgtape
+from upstream import ORGANIZATION, Json, Upstream
+
+NOBODY = b"00000000-0000-0000-0000-000000000000"
+CLIENTS = {
+    "python": ["python", str(CHECKOUT / "interop/clients/conversation.py")],
+    "typescript": ["node", str(CHECKOUT / "interop/clients/conversation.mjs")],
+}
+
+
+@pytest.mark.parametrize("sdk", CLIENTS)
+@pytest.mark.parametrize(("way", "turns"), [("by_hand", 3), ("tool_runner", 2)])
+def test_a_conversation_replays(upstream: Upstream, sdk: str, way: str, turns: int) -> None:
+    client = [*CLIENTS[sdk], way]
+    live = replies(msgtape("record", "tape", "--upstream", upstream.url, "--", *client))
+    upstream.stop()
+
+    kinds = [block["type"] for block in live[0]["content"]]
+    assert kinds == ["thinking", "server_tool_use", "advisor_tool_result", "tool_use"]
+    assert live[1]["content"][-1]["text"] == "I heard: 06:12 in Brest"
+    assert len(live) == len(list(Path("tape").glob("*.request.json"))) == turns
+    if way == "tool_runner":
+        threads = [request["thread"]["type"] for request in upstream.requests]
+        assert threads == ["create", "continue"]
+
+    msgtape("check", "tape")
+    expected = [anonymous(reply) for reply in live]
+    assert expected != live
+    assert replies(msgtape("replay", "tape", "--strict", "--", *client)) == expected
+    # A fault that never fired would fail the run.
+    overloaded = ["--strict", "--fault", "status:529x2"]
+    assert replies(msgtape("replay", "tape", *overloaded, "--", *client)) == expected
+
+
+def replies(output: str) -> list[Json]:
+    return [json.loads(line) for line in output.splitlines()]
+
+
+def anonymous(reply: Json) -> Json:
+    """The reply as a tape holds it: without the organization in its opaque fields."""
+
+    def blank(fields: Json) -> Json:
+        for name in fields.keys() & {"signature", "encrypted_content"}:
+            plain = base64.b64decode(fields[name]).replace(ORGANIZATION.encode(), NOBODY)
+            fields[name] = base64.b64encode(plain).decode()
+        return fields
+
+    return dict(json.loads(json.dumps(reply), object_hook=blank))
