@@ -1,8 +1,136 @@
 //! `msgtape record`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use std::io::Write;
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-pub fn run(_: Args) -> anyhow::Result<std::process::ExitCode> {
-    anyhow::bail!("this command is not built yet")
+use anstyle::Style;
+use anyhow::{Context, ensure};
+use msgtape_http::record::{Options, Outcome, Recorder, Redaction, Shortfall};
+use msgtape_http::server::Server;
+use msgtape_http::transport::{Transport, Upstream};
+use msgtape_tape::matching::Leniency;
+use msgtape_tape::{Overwrite, RedactRules, Var};
+
+use super::server::{Credentials, ServerArgs};
+use crate::terminal;
+
+/// Record a client's calls on a tape, through a proxy
+#[derive(clap::Args)]
+#[command(after_help = r"Examples:
+  msgtape record tapes/login -- pytest
+  msgtape record tapes/local --upstream http://127.0.0.1:8080 --port 9000
+  msgtape record tapes/report --force --var 'DATE=\d{4}-\d\d-\d\d' -- python report.py
+
+The tape is written when CMD exits 0, or on a clean stop. Otherwise the recording stays beside it.")]
+pub struct Args {
+    /// The tape's folder
+    tape: PathBuf,
+
+    /// Replace the tape if it exists
+    #[arg(long)]
+    force: bool,
+
+    #[command(flatten)]
+    recording: RecordingArgs,
+
+    /// Text that varies between runs, such as a date; the tape remembers it for replay
+    #[arg(long = "var", value_name = "NAME=REGEX")]
+    vars: Vec<Var>,
+
+    /// A part of the request that replay will ignore, as a JSON pointer
+    #[arg(long, value_name = "POINTER")]
+    ignore: Vec<String>,
+
+    #[command(flatten)]
+    server: ServerArgs,
+}
+
+/// The flags of every server that can record.
+#[derive(clap::Args)]
+pub struct RecordingArgs {
+    /// The server to record from [default: ANTHROPIC_BASE_URL, else the Anthropic API]
+    #[arg(long, value_name = "URL")]
+    upstream: Option<String>,
+
+    /// Also store the calls to this path, such as /v1/files
+    #[arg(long, value_name = "PATH")]
+    also: Vec<String>,
+
+    /// Also overwrite text that matches this
+    #[arg(long, value_name = "REGEX")]
+    redact: Vec<String>,
+
+    /// Also overwrite the value of this environment variable; only its name is stored
+    #[arg(long, value_name = "NAME")]
+    redact_env: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitCode> {
+    let Args { tape, force, recording, vars, ignore, server } = args;
+    Leniency::new(&ignore, &vars)?;
+    let transport = recording.transport(&server)?;
+    let overwrite = Overwrite::forced(force);
+    let options = Options { overwrite, vars, ignore, ..recording.options()? };
+    let recorder = Recorder::start(tape, transport, options)?;
+    // On one thread, a chunk goes from socket to socket without waking another.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    runtime.context("cannot start the runtime")?.block_on(record(recorder, &server))
+}
+
+async fn record(recorder: Recorder, args: &ServerArgs) -> anyhow::Result<ExitCode> {
+    let address = args.address()?;
+    let server = Server::bind(address, recorder.clone());
+    let server = server.with_context(|| format!("cannot listen on {address}"))?;
+    let status = args.attend(&server.base_url(), Credentials::Kept).await?;
+    server.stop().await;
+    let outcome = recorder.finish(status == 0).await;
+    tell(if outcome.is_saved() { terminal::SUCCESS } else { terminal::ERROR }, &outcome.to_string());
+    Ok(exit_status(status, &outcome).into())
+}
+
+fn exit_status(command: u8, outcome: &Outcome) -> u8 {
+    match outcome.shortfall {
+        Some(Shortfall::Failed(_)) => 2,
+        _ if command != 0 => command,
+        Some(Shortfall::Upstream(_)) => 2,
+        Some(_) => 1,
+        None => 0,
+    }
+}
+
+impl RecordingArgs {
+    /// The way to the upstream, which must not be `server` itself.
+    pub fn transport(&self, server: &ServerArgs) -> anyhow::Result<Transport> {
+        let upstream = Upstream::choose(self.upstream.as_deref(), variable)?;
+        ensure!(
+            !upstream.is_at(server.address()?),
+            "the upstream {upstream} is where this server would listen; \
+             name the real one with --upstream"
+        );
+        Ok(Transport::new(upstream)?)
+    }
+
+    /// A recorder's options, with its problems shown on standard error.
+    pub fn options(&self) -> anyhow::Result<Options> {
+        let (patterns, env) = (self.redact.clone(), self.redact_env.clone());
+        let rules = RedactRules { patterns, env, ..RedactRules::default() };
+        Ok(Options {
+            redaction: Redaction::new(rules, variable)?,
+            also: self.also.clone(),
+            on_problem: |problem| tell(terminal::ERROR, problem),
+            ..Options::default()
+        })
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok()
+}
+
+/// Standard output is the command's. With standard error closed, the exit status still tells.
+fn tell(style: Style, text: &str) {
+    for line in terminal::inert(text).lines() {
+        let _ = writeln!(anstream::stderr(), "{style}msgtape:{style:#} {line}");
+    }
 }

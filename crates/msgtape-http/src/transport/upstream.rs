@@ -1,7 +1,7 @@
 //! Where requests go, and by what route.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use hyper_util::client::proxy::matcher::Matcher;
@@ -57,6 +57,19 @@ impl Upstream {
     /// Whether the host is this machine.
     pub fn is_loopback(&self) -> bool {
         is_loopback(&self.url)
+    }
+
+    /// Whether a server of ours that listens at `address` would be its own upstream.
+    pub fn is_at(&self, address: SocketAddr) -> bool {
+        let listens_here = |host: IpAddr| {
+            let on_loopback = self.is_loopback() && address.ip().is_unspecified();
+            host == address.ip() || on_loopback || host.is_unspecified()
+        };
+        self.url.port_or_known_default() == Some(address.port())
+            && match literal_address(&self.url) {
+                Some(host) => listens_here(host),
+                None => self.is_loopback() && listens_here(Ipv4Addr::LOCALHOST.into()),
+            }
     }
 
     /// The URL of `path`, which may have a query, below the base.
@@ -145,11 +158,15 @@ fn is_listed(url: &Url, no_proxy: &str) -> bool {
 }
 
 fn is_loopback(url: &Url) -> bool {
-    let host = url.host_str().unwrap_or_default();
-    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
-        Ok(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
-        Err(_) => host.trim_end_matches('.').rsplit('.').next() == Some("localhost"),
+    let last_label = url.host_str().and_then(|host| host.trim_end_matches('.').rsplit('.').next());
+    match literal_address(url) {
+        Some(address) => address.to_canonical().is_loopback() || address.is_unspecified(),
+        None => last_label == Some("localhost"),
     }
+}
+
+fn literal_address(url: &Url) -> Option<IpAddr> {
+    url.host_str()?.trim_matches(['[', ']']).parse().ok()
 }
 
 #[cfg(test)]

@@ -1,0 +1,142 @@
+//! The recording proxy.
+//!
+//! A [`Recorder`] relays each chunk as it arrives, and puts an exchange on the disk, redacted, before
+//! the client gets its last event. It passes on the client's key, and holds none of its own.
+//!
+//! ```no_run
+//! use msgtape_http::record::{Options, Recorder};
+//! use msgtape_http::server::{LOOPBACK, Server};
+//! use msgtape_http::transport::{Transport, Upstream};
+//!
+//! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
+//! let transport = Transport::new(Upstream::parse("http://127.0.0.1:8080")?)?;
+//! let recorder = Recorder::start("tapes/login", transport, Options::default())?;
+//! let server = Server::bind(LOOPBACK, recorder.clone())?;
+//! // A client talks to `server.base_url()`.
+//! server.stop().await;
+//! println!("{}", recorder.finish(true).await);
+//! # Ok(())
+//! # }
+//! ```
+
+mod capture;
+mod client;
+mod forward;
+mod options;
+mod outcome;
+mod relay;
+mod store;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{oneshot, watch};
+
+pub use options::{Options, Redaction, StartError};
+pub use outcome::{Outcome, Recording, Shortfall};
+
+use crate::server::{Handler, Request, Response};
+use crate::transport::Transport;
+use client::Client;
+use forward::Via;
+use relay::Relay;
+use store::Store;
+
+/// How long calls in flight get to end when the recording does.
+const CLOSING_GRACE: Duration = Duration::from_secs(2);
+
+/// Records one tape. It is a [`Handler`], and its clones are the same recorder.
+#[derive(Clone)]
+pub struct Recorder {
+    transport: Transport,
+    store: Arc<Store>,
+    via: Arc<Via>,
+    /// Each call in flight holds a receiver.
+    closed: watch::Sender<bool>,
+}
+
+impl Recorder {
+    /// Starts recording into a folder beside `tape`. It fails now if `tape` may not be replaced.
+    pub fn start(
+        tape: impl AsRef<Path>,
+        transport: Transport,
+        options: Options,
+    ) -> Result<Self, StartError> {
+        let store = Store::create(tape.as_ref(), transport.upstream(), options)?.into();
+        Ok(Self { transport, store, via: Via::unique().into(), closed: watch::Sender::new(false) })
+    }
+
+    /// Ends the recording. With `success`, and if it is worth it, it takes the tape's place.
+    pub async fn finish(&self, success: bool) -> Outcome {
+        let recording = self.close().await;
+        blocking(move || recording.finish(success)).await
+    }
+
+    /// Ends the recording, and leaves it beside the tape to be looked at. Call it once.
+    ///
+    /// A call that is still in flight after two seconds is recorded as aborted by its client.
+    pub async fn close(&self) -> Recording {
+        let _ = tokio::time::timeout(CLOSING_GRACE, self.closed.closed()).await;
+        self.closed.send_replace(true);
+        self.closed.closed().await;
+        let store = self.store.clone();
+        blocking(move || Recording::of(store)).await
+    }
+
+    /// Why a request is not relayed.
+    fn objection(&self, request: &Request) -> Option<Response> {
+        if self.via.is_in(&request.headers) {
+            let upstream = self.transport.upstream();
+            self.store.fail(&format!("the upstream {upstream} leads back to this recorder"));
+        }
+        if let Some(cause) = self.store.failure() {
+            return Some(refusal(500, cause));
+        }
+        // The server has undone the encodings that it knows. Secrets would hide in any other.
+        let is_opaque = request.header("content-encoding").is_some_and(|name| name != "identity");
+        (is_opaque && self.store.wants(request))
+            .then(|| refusal(415, "a request body must be plain, gzip or deflate to be recorded"))
+    }
+}
+
+impl Handler for Recorder {
+    async fn handle(&self, request: Request) -> Response {
+        let closed = self.closed.subscribe();
+        let ended = || refusal(503, "the recording has ended");
+        if *closed.borrow() {
+            return ended();
+        }
+        if let Some(objection) = self.objection(&request) {
+            return objection;
+        }
+        let exchange = self.store.admit(&request);
+        // The API cannot lead back here, so it is spared a header that its SDKs do not send.
+        let via = (!self.transport.upstream().is_api()).then_some(&*self.via);
+        let (handler, answer) = oneshot::channel();
+        let relay = Relay::new(self.store.clone(), Client::new(handler, closed), exchange);
+        // A task of its own, since it must outlive a client that hangs up.
+        tokio::spawn(relay.run(self.transport.clone(), forward::request(request, via)));
+        answer.await.unwrap_or_else(|_| ended())
+    }
+}
+
+impl std::fmt::Debug for Recorder {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.debug_tuple("Recorder").field(&self.store.writer.target()).finish()
+    }
+}
+
+fn refusal(status: u16, cause: &str) -> Response {
+    Response::error(status, format!("msgtape cannot record: {cause}")).without_retry()
+}
+
+/// Keeps redaction and the disk off the threads that relay chunks.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    match tokio::task::spawn_blocking(work).await.map_err(|error| error.try_into_panic()) {
+        Ok(output) => output,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and is about to drop the caller.
+        Err(Err(_)) => std::future::pending().await,
+    }
+}
