@@ -12,7 +12,7 @@ use msgtape_http::transport::{Transport, Upstream};
 use msgtape_tape::matching::Leniency;
 use msgtape_tape::{Overwrite, RedactRules, Var};
 
-use super::server::{Credentials, ServerArgs};
+use super::server::{Credentials, ServerArgs, parse_var};
 use crate::terminal;
 
 /// Record a client's calls on a tape, through a proxy
@@ -35,7 +35,7 @@ pub struct Args {
     recording: RecordingArgs,
 
     /// Text that varies between runs, such as a date; the tape remembers it for replay
-    #[arg(long = "var", value_name = "NAME=REGEX")]
+    #[arg(long = "var", value_name = "NAME=REGEX", value_parser = parse_var)]
     vars: Vec<Var>,
 
     /// A part of the request that replay will ignore, as a JSON pointer

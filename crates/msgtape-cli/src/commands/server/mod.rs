@@ -9,6 +9,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::process::ExitStatus;
 
 use anyhow::Context;
+use msgtape_tape::Var;
 
 pub use environment::Credentials;
 use signals::Signals;
@@ -61,6 +62,12 @@ impl ServerArgs {
             }
         }
     }
+}
+
+/// The value of `--var`.
+pub fn parse_var(text: &str) -> Result<Var, &'static str> {
+    let (name, pattern) = text.split_once('=').ok_or("write it as NAME=REGEX")?;
+    Ok(Var { name: name.into(), pattern: pattern.into() })
 }
 
 /// The status as a shell reports it. A failure never becomes 0.
