@@ -64,14 +64,17 @@ fn lint_javascript(sdks: &Sdks, files: &[PathBuf]) -> anyhow::Result<()> {
 fn check(sdks: &Sdks, command_line: &str, files: &[PathBuf]) -> anyhow::Result<()> {
     let (program, arguments) = command_line.split_once(' ').unwrap_or((command_line, ""));
     let mut command = sdks.command(program);
-    workspace::run(command.args(arguments.split_whitespace()).args(files).current_dir(sdks.staging()))
+    workspace::run(
+        command.args(arguments.split_whitespace()).args(files).current_dir(sdks.staging()),
+    )
 }
 
 /// The checkout's own files with these extensions, relative to it, a folder's together.
 fn sources(extensions: &[&str]) -> anyhow::Result<Vec<PathBuf>> {
     let is_ours = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
-        let is_installed = ["CACHEDIR.TAG", "pyvenv.cfg"].map(|tag| entry.path().join(tag).exists());
+        let is_installed =
+            ["CACHEDIR.TAG", "pyvenv.cfg"].map(|tag| entry.path().join(tag).exists());
         let is_skipped = name.starts_with('.') || name == "target" || name == "node_modules";
         entry.depth() == 0 || !(is_skipped || is_installed.contains(&true))
     };

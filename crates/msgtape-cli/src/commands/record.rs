@@ -9,7 +9,6 @@ use anyhow::{Context, ensure};
 use msgtape_http::record::{Options, Outcome, Recorder, Redaction, Shortfall};
 use msgtape_http::server::Server;
 use msgtape_http::transport::{Transport, Upstream};
-use msgtape_tape::matching::Leniency;
 use msgtape_tape::{Overwrite, RedactRules, Var};
 
 use super::server::{Credentials, ServerArgs, parse_var};
@@ -68,7 +67,6 @@ pub struct RecordingArgs {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { tape, force, recording, vars, ignore, server } = args;
-    Leniency::new(&ignore, &vars)?;
     let transport = recording.transport(&server)?;
     let overwrite = Overwrite::forced(force);
     let options = Options { overwrite, vars, ignore, ..recording.options()? };
@@ -85,7 +83,10 @@ async fn record(recorder: Recorder, args: &ServerArgs) -> anyhow::Result<ExitCod
     let status = args.attend(&server.base_url(), Credentials::Kept).await?;
     server.stop().await;
     let outcome = recorder.finish(status == 0).await;
-    tell(if outcome.is_saved() { terminal::SUCCESS } else { terminal::ERROR }, &outcome.to_string());
+    tell(
+        if outcome.is_saved() { terminal::SUCCESS } else { terminal::ERROR },
+        &outcome.to_string(),
+    );
     Ok(exit_status(status, &outcome).into())
 }
 

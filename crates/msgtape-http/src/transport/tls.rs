@@ -13,6 +13,7 @@ use super::{TransportError, Upstream};
 
 /// The provider is passed in, so that the process-wide default stays the program's own choice.
 pub(super) fn config(upstream: &Upstream) -> Result<ClientConfig, TransportError> {
+    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
     let provider = Arc::new(rustls::crypto::ring::default_provider());
     let builder = ClientConfig::builder_with_provider(provider.clone());
     let builder = builder.with_safe_default_protocol_versions().map_err(setup)?;

@@ -12,7 +12,7 @@ mod walk;
 
 use std::path::{Path, PathBuf};
 
-pub(crate) use classify::is_event_stream;
+pub use classify::is_event_stream;
 pub use stream::Stream;
 pub use walk::scan;
 
