@@ -17,6 +17,8 @@ pub(super) struct Capture {
     /// All but the body.
     response: Response,
     body: Vec<u8>,
+    /// The body's last byte that is not white space.
+    last_visible: Option<u8>,
     announced_length: Option<usize>,
     is_held_whole: bool,
     parser: Parser,
@@ -51,8 +53,8 @@ impl Capture {
         let announced_length = head.header("content-length").and_then(|text| text.parse().ok());
         // Clients act on an error's status without reading its body.
         let is_held_whole = is_held_whole || head.status != 200 || announced_length == Some(0);
-        let (body, parser, limit) = Default::default();
-        Self { started, response, body, announced_length, is_held_whole, parser, limit }
+        let (body, last_visible, parser, limit) = Default::default();
+        Self { started, response, body, last_visible, announced_length, is_held_whole, parser, limit }
     }
 
     pub fn step_for_head(&self) -> Step {
@@ -68,7 +70,8 @@ impl Capture {
         if let Some(limit) = self.limit.0.take() {
             return Err(limit);
         }
-        let may_end_json = !self.response.is_stream && chunk.trim_ascii_end().ends_with(b"}");
+        self.last_visible = chunk.trim_ascii_end().last().copied().or(self.last_visible);
+        let may_end_json = !self.response.is_stream && self.last_visible == Some(b'}');
         let is_held = (self.is_held_whole && self.body.len() <= HELD_BYTES)
             || self.announced_length == Some(self.body.len());
         Ok(if is_held || may_end_json {
