@@ -2,6 +2,7 @@
 
 #[cfg(feature = "record")]
 pub mod record;
+pub mod replay;
 pub mod server;
 #[cfg(feature = "record")]
 pub mod transport;

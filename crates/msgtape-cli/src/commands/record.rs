@@ -112,12 +112,16 @@ impl RecordingArgs {
         Ok(Transport::new(upstream)?)
     }
 
+    /// What to redact besides the defaults.
+    pub fn redact_rules(&self) -> RedactRules {
+        let (patterns, env) = (self.redact.clone(), self.redact_env.clone());
+        RedactRules { patterns, env, ..RedactRules::default() }
+    }
+
     /// A recorder's options, with its problems shown on standard error.
     pub fn options(&self) -> anyhow::Result<Options> {
-        let (patterns, env) = (self.redact.clone(), self.redact_env.clone());
-        let rules = RedactRules { patterns, env, ..RedactRules::default() };
         Ok(Options {
-            redaction: Redaction::new(rules, variable)?,
+            redaction: Redaction::new(self.redact_rules(), variable)?,
             also: self.also.clone(),
             on_problem: |problem| tell(terminal::ERROR, problem),
             ..Options::default()
@@ -130,7 +134,7 @@ fn variable(name: &str) -> Option<String> {
 }
 
 /// Standard output is the command's. With standard error closed, the exit status still tells.
-fn tell(style: Style, text: &str) {
+pub fn tell(style: Style, text: &str) {
     for line in terminal::inert(text).lines() {
         let _ = writeln!(anstream::stderr(), "{style}msgtape:{style:#} {line}");
     }

@@ -40,6 +40,11 @@ impl ServerArgs {
         addresses.min_by_key(SocketAddr::is_ipv6).with_context(cannot)
     }
 
+    /// Whether there is a command to run.
+    pub fn has_command(&self) -> bool {
+        !self.command.is_empty()
+    }
+
     /// Returns when the server at `base_url`, already listening, should stop: at the command's end,
     /// or without a command at SIGINT or SIGTERM. Gives the status to pass on, 0 after a clean stop.
     pub async fn attend(&self, base_url: &str, credentials: Credentials) -> anyhow::Result<u8> {

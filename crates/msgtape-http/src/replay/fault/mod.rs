@@ -1,0 +1,62 @@
+//! Faults: their syntax, and what they do to a response.
+
+mod landmarks;
+mod plan;
+mod syntax;
+
+use std::time::Duration;
+
+pub(super) use plan::{Plan, Trap, injected};
+pub use syntax::FaultError;
+
+/// Something to go wrong in a replay. It is parsed from, and displays as, text like `2:cut@text`.
+///
+/// ```
+/// use msgtape_http::replay::Fault;
+///
+/// assert!("stall:2s@advisor-call".parse::<Fault>().is_ok());
+/// assert!("cut@nowhere".parse::<Fault>().is_err());
+/// ```
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Fault {
+    spelling: String,
+    /// The only exchange that it may fire on.
+    exchange: Option<usize>,
+    effect: Effect,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Effect {
+    Break(Break, Place),
+    Stall(Duration, Place),
+    Status { status: u16, times: u32 },
+    AdvisorError(String),
+    Chunk(usize),
+}
+
+/// A way to lose the rest of a response.
+#[derive(Debug, Clone, PartialEq, Eq)]
+enum Break {
+    Cut,
+    Reset,
+    /// An `error` event of this type.
+    Error(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Thinking,
+    Text,
+    ToolInput,
+    AdvisorCall,
+    /// After this many events.
+    Event(usize),
+    /// After this many bytes.
+    Byte(usize),
+}
+
+impl std::fmt::Display for Fault {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        formatter.write_str(&self.spelling)
+    }
+}

@@ -1,0 +1,31 @@
+//! The replay server.
+//!
+//! A [`Run`] answers requests from tapes and keeps a [`Verdict`]. With the `record` feature,
+//! a `Service` serves a folder of tapes to a whole test suite, with one run for each test. Both are server
+//! [`Handler`](crate::server::Handler)s.
+
+mod fault;
+mod history;
+mod ledger;
+mod miss;
+mod options;
+mod pace;
+mod run;
+#[cfg(feature = "record")]
+mod service;
+mod verdict;
+
+pub use fault::{Fault, FaultError};
+pub use options::{Match, Options};
+pub use pace::Pace;
+pub use run::Run;
+#[cfg(feature = "record")]
+pub use service::{Recording, Service, Summary};
+pub use verdict::{Mode, Problem, ProblemKind, Verdict};
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A panic in one request's task is no reason to stop answering the others.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

@@ -1,0 +1,93 @@
+//! A run that either replays or records.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::Refusal;
+use super::library::Task;
+use crate::record::{self, Recorder, Shortfall};
+use crate::replay::{Mode, Options, Problem, ProblemKind, Run, Verdict};
+use crate::server::{Handler, Request, Response};
+
+#[derive(Debug, Clone)]
+pub(super) enum Session {
+    Replay(Run),
+    Record(Arc<Capture>),
+}
+
+#[derive(Debug)]
+pub(super) struct Capture {
+    recorder: Recorder,
+    tape: PathBuf,
+    has_faults: bool,
+    requests: AtomicUsize,
+}
+
+impl Session {
+    pub fn open(task: Task<'_>, options: Options) -> Result<Self, Refusal> {
+        let (tape, overwrite, recording) = match task {
+            Task::Replay(tapes) => return Ok(Self::Replay(Run::new(tapes, options)?)),
+            Task::Record(tape, overwrite, recording) => (tape, overwrite, recording),
+        };
+        let (vars, ignore) = (options.rules.vars, options.rules.ignore);
+        let settings = record::Options { overwrite, vars, ignore, ..recording.options.clone() };
+        let recorder = Recorder::start(&tape, recording.transport.clone(), settings);
+        let recorder = recorder.map_err(|error| Refusal::new(409, error))?;
+        let has_faults = !options.faults.is_empty();
+        Ok(Self::Record(Capture { recorder, tape, has_faults, requests: 0.into() }.into()))
+    }
+
+    pub fn mode(&self) -> Mode {
+        self.recorded_tape().map_or(Mode::Replay, |_| Mode::Record)
+    }
+
+    pub fn recorded_tape(&self) -> Option<&PathBuf> {
+        match self {
+            Self::Replay(_) => None,
+            Self::Record(capture) => Some(&capture.tape),
+        }
+    }
+
+    pub async fn answer(&self, request: Request) -> Response {
+        match self {
+            Self::Replay(run) => run.answer(request).await,
+            Self::Record(capture) => {
+                capture.requests.fetch_add(1, Ordering::Relaxed);
+                // Boxed, so that its size is not added to that of every replayed request.
+                Box::pin(capture.recorder.handle(request)).await
+            }
+        }
+    }
+
+    /// A recording takes its tape's place only with `success`.
+    pub async fn close(&self, success: bool) -> Verdict {
+        match self {
+            Self::Replay(run) => run.verdict(),
+            Self::Record(capture) => capture.close(success).await,
+        }
+    }
+}
+
+impl Capture {
+    async fn close(&self, success: bool) -> Verdict {
+        let outcome = self.recorder.finish(success).await;
+        let mut verdict = Verdict {
+            tape: self.tape.display().to_string(),
+            mode: Mode::Record,
+            requests: self.requests.load(Ordering::Relaxed),
+            served: outcome.exchanges,
+            ..Verdict::default()
+        };
+        let told = outcome.to_string();
+        match outcome.shortfall {
+            None => told.lines().for_each(|line| verdict.add_note(line.into())),
+            Some(Shortfall::NoRequest) => verdict.add_problem(Problem::no_request()),
+            Some(_) => verdict.add_problem(Problem::new(ProblemKind::Recording, &told)),
+        }
+        if self.has_faults {
+            verdict.add_note("faults are not applied while recording".into());
+        }
+        verdict
+    }
+}

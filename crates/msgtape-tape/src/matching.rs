@@ -1,1 +1,0 @@
-//! Decides which recorded request an incoming one is.
