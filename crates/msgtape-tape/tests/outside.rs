@@ -1,0 +1,99 @@
+//! Real tapes and cassettes, read in place.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::process::ExitCode;
+
+use msgtape_tape::redact::{Redactor, Secret};
+use msgtape_tape::{Overwrite, Tape, diff, load};
+use testkit::outside;
+
+fn main() -> ExitCode {
+    outside::run(&[
+        (
+            "the_corpus_opens_with_its_statuses_and_bytes",
+            the_corpus_opens_with_its_statuses_and_bytes,
+        ),
+        ("each_corpus_file_is_recognised_by_content", each_corpus_file_is_recognised_by_content),
+        ("redaction_leaves_real_prose_alone", redaction_leaves_real_prose_alone),
+        ("each_cassette_imports_whole", each_cassette_imports_whole),
+    ])
+}
+
+fn corpus_tapes(shared: &Path) -> impl Iterator<Item = Tape> {
+    let folders: BTreeSet<_> = outside::corpus(shared).into_iter().map(|row| row.tape).collect();
+    folders.into_iter().map(|folder| Tape::open(folder).unwrap())
+}
+
+fn the_corpus_opens_with_its_statuses_and_bytes(shared: &Path) {
+    let rows = outside::corpus(shared);
+    assert_eq!(corpus_tapes(shared).map(|tape| tape.exchanges.len()).sum::<usize>(), rows.len());
+    for row in rows {
+        let mut exchanges = Tape::open(&row.tape).unwrap().exchanges.into_iter();
+        let response = exchanges
+            .find(|exchange| row.number.parse() == Ok(exchange.number))
+            .unwrap()
+            .response
+            .unwrap();
+        let file =
+            row.read(if response.is_stream { "response.sse" } else { "response.json" }).unwrap();
+        assert!(response.status == row.status && response.body.bytes == file, "{row:?}");
+    }
+}
+
+fn each_corpus_file_is_recognised_by_content(shared: &Path) {
+    let scratch = tempfile::tempdir().unwrap();
+    let path = scratch.path().join("unnamed");
+    for row in outside::corpus(shared) {
+        for ending in ["request.json", "response.json", "response.sse"] {
+            let Some(bytes) = row.read(ending) else { continue };
+            std::fs::write(&path, bytes).unwrap();
+            let found = match load::scan(scratch.path()).unwrap().items[0].load().unwrap() {
+                Some(load::Input::Request(_)) => "request.json",
+                Some(load::Input::Response(_)) => "response.json",
+                Some(load::Input::Stream(_)) => "response.sse",
+                _ => "something else",
+            };
+            assert_eq!(found, ending, "{row:?}");
+        }
+    }
+}
+
+/// The corpus has no keys left in it, so only fields that are secret by position may change.
+fn redaction_leaves_real_prose_alone(shared: &Path) {
+    for mut tape in corpus_tapes(shared) {
+        let redactor = Redactor::default();
+        for exchange in &mut tape.exchanges {
+            let report = redactor.exchange(exchange);
+            let in_text =
+                [Secret::KeyInUse, Secret::KeyShape, Secret::UrlCredential, Secret::OpaqueId];
+            assert_eq!(
+                in_text.map(|secret| report.count(secret)),
+                [0; 4],
+                "{}",
+                tape.path.display()
+            );
+            assert!(redactor.exchange(exchange).is_empty());
+        }
+    }
+}
+
+fn each_cassette_imports_whole(shared: &Path) {
+    let index = std::fs::read_to_string(shared.join("cassettes/index.tsv")).unwrap();
+    let scratch = tempfile::tempdir().unwrap();
+    for row in index.lines().skip(1) {
+        let [name, count, ..] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("{row}") };
+        let tape = load::one(&shared.join("cassettes").join(name)).unwrap().into_tape().unwrap();
+        assert_eq!(tape.exchanges.len().to_string(), count, "{name}");
+        for exchange in &tape.exchanges {
+            let reply = exchange.response.as_ref().unwrap().reply();
+            assert!(reply.round.complete && reply.faults.is_empty(), "{name}: {:?}", reply.faults);
+        }
+        tape.save(scratch.path().join(name), Overwrite::Never).unwrap();
+        assert_eq!(
+            diff::tapes(&tape, &Tape::open(scratch.path().join(name)).unwrap()),
+            [],
+            "{name}"
+        );
+    }
+}

@@ -1,0 +1,225 @@
+//! Cassettes in the forms that projects have, all written for these tests.
+
+use std::io::Write;
+use std::path::Path;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use flate2::Compression;
+use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
+use msgtape_protocol::json::quote;
+use msgtape_tape::{Error, Exchange, Tape, import, load};
+
+use crate::support::*;
+
+const URL: &str = "https://api.anthropic.com/v1/messages";
+
+fn read(text: &str) -> Result<Tape, Error> {
+    import::cassette(Path::new("c"), text.as_bytes())
+}
+
+#[track_caller]
+fn only_exchange(text: &str) -> Exchange {
+    let [exchange] = read(text).unwrap().exchanges.try_into().unwrap();
+    exchange
+}
+
+/// A VCR cassette with these fields in its request and its response.
+fn vcr(request: &str, response: &str) -> String {
+    format!(
+        "interactions:\n- request: {{method: post, uri: '{URL}', {request}}}\n  response: {{{response}}}\n"
+    )
+}
+
+fn har(content: &str, encoding: &str) -> String {
+    let request =
+        format!(r#"{{"method":"POST","url":"{URL}","postData":{{"text":{}}}}}"#, quote(REQUEST));
+    let response = format!(
+        r#"{{"status":200,"headers":[{{"name":"Content-Encoding","value":"{encoding}"}}],"content":{content}}}"#
+    );
+    format!(r#"{{"log":{{"entries":[{{"request":{request},"response":{response}}}]}}}}"#)
+}
+
+macro_rules! compress {
+    ($encoder:ident, $bytes:expr) => {{
+        let mut encoder = $encoder::new(Vec::new(), Compression::default());
+        encoder.write_all($bytes.as_ref()).unwrap();
+        encoder.finish().unwrap()
+    }};
+}
+
+#[test]
+fn every_layout_gives_the_same_exchange() {
+    let body = stream("Hé");
+    let (request, text, encoded) = (quote(REQUEST), quote(&body), STANDARD.encode(&body));
+    let gzip = compress!(GzEncoder, body);
+    let binary = |encoding, bytes| {
+        format!(
+            "status: {{code: 200}}, headers: {{Content-Encoding: [{encoding}]}}, body: {{string: !!binary {}}}",
+            STANDARD.encode(bytes)
+        )
+    };
+    let hex = |bytes: &[u8]| bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>();
+    let chunks = |encode: &dyn Fn(&[u8]) -> String| {
+        quote(&format!(r#"["{}","{}"]"#, encode(&gzip[..7]), encode(&gzip[7..])))
+    };
+    let plain = format!("body: {request}");
+    let cassettes = [
+        vcr(
+            &plain,
+            &format!(
+                "status: {{code: 200}}, headers: {{content-encoding: [gzip]}}, body: {{string: {text}}}"
+            ),
+        ),
+        vcr(&plain, &binary("gzip", gzip.clone())),
+        vcr(&plain, &binary("deflate", compress!(ZlibEncoder, body))),
+        vcr(&plain, &binary("deflate", compress!(DeflateEncoder, body))),
+        vcr(
+            &format!("body: !!binary {}", STANDARD.encode(REQUEST)),
+            &format!("status_code: 200, content: {text}"),
+        ),
+        vcr(
+            &format!(
+                "body: {REQUEST}, headers: {{? !!python/object/new:multidict.istr [Accept] : [a]}}"
+            ),
+            &format!("code: 200, status: 200 OK, body: {text}"),
+        ),
+        vcr(
+            &format!("body: {{encoding: UTF-8, string: {request}}}"),
+            &format!("status: {{code: '200'}}, body: {{string: !binary {encoded}}}"),
+        ),
+        format!(
+            r#"{{"http_interactions":[{{"request":{{"method":"post","uri":"{URL}","body":{{"string":{request}}}}},"response":{{"status":{{"code":200}},"body":{{"string":"","base64_string":"{encoded}"}}}}}}]}}"#
+        ),
+        har(&format!(r#"{{"text":{text}}}"#), "br"),
+        har(&format!(r#"{{"text":"{encoded}","encoding":"base64"}}"#), "zstd"),
+        har(
+            &format!(
+                r#"{{"text":{},"encoding":"base64"}}"#,
+                chunks(&|bytes| STANDARD.encode(bytes))
+            ),
+            "gzip",
+        ),
+        har(&format!(r#"{{"text":{},"_isBinary":true}}"#, chunks(&hex)), "gzip"),
+    ];
+    for cassette in cassettes {
+        let exchange = only_exchange(&cassette);
+        let response = exchange.response.as_ref().unwrap();
+        assert_eq!(
+            (request_text(&exchange), response_text(&exchange)),
+            (REQUEST, &*body),
+            "{cassette}"
+        );
+        assert_eq!(
+            (&*exchange.request.method, response.status, response.headers.get("content-encoding")),
+            ("POST", 200, None)
+        );
+        assert_eq!(response.body.path, Path::new("c#001.response.sse"));
+    }
+}
+
+#[test]
+fn brotli_is_read() {
+    // One stored block, then an empty last one.
+    let brotli = STANDARD.encode(b"\x8b\x00\x80{}\x03");
+    assert_eq!(
+        response_text(&only_exchange(&har(
+            &format!(r#"{{"text":"{brotli}","encoding":"base64"}}"#),
+            "br"
+        ))),
+        "{}"
+    );
+}
+
+#[test]
+fn a_parsed_body_keeps_its_order_tokens_and_types() {
+    let yaml = r#"parsed_body: {z: &t [1.50, 12345678901234567890, 1.0e-05], a: *t, s: ['1', 1e5, 089, no, !!str 2], 7: ~, e: "\uD83D\uDE00", r: '\ud83d'}"#;
+    let numbers = "[1.50,12345678901234567890,1.0e-05]";
+    let expected = format!(
+        r#"{{"z":{numbers},"a":{numbers},"s":["1","1e5","089","no","2"],"7":null,"e":"\uD83D\uDE00","r":"\\ud83d"}}"#
+    );
+    assert_eq!(request_text(&only_exchange(&vcr(yaml, "code: 500"))), expected);
+}
+
+#[test]
+fn an_escaped_surrogate_pair_in_a_body_is_its_character() {
+    let exchange = only_exchange(&vcr(r#"body: "\"\uD83D\uDE00 \\ud83d\\ude00\"""#, "code: 500"));
+    assert_eq!(request_text(&exchange), r#""😀 \ud83d\ude00""#);
+}
+
+#[test]
+fn other_apis_are_counted_and_a_gateway_is_not_one() {
+    let call = |method, url, body| {
+        format!("- request: {{method: {method}, uri: '{url}', body: '{body}'}}\n")
+    };
+    let calls = [
+        call("POST", "https://api.openai.com/v1/chat/completions", REQUEST),
+        call("GET", "https://api.openai.com/v1/models", ""),
+        call("POST", "https://sms.test/v1/messages", "{}"),
+        call("OPTIONS", URL, ""),
+        call("POST", "https://api.anthropic.com/v1/oauth/token", "{}"),
+        call("POST", "http://ann:pw@localhost:4000/llm/v1/messages?beta=true", REQUEST),
+    ];
+    let tape = read(&format!("interactions:\n{}", calls.concat())).unwrap();
+    assert_eq!(
+        (tape.skipped, tape.exchanges[0].number, &*tape.exchanges[0].request.path),
+        (5, 1, "/v1/messages?beta=true")
+    );
+}
+
+#[test]
+fn a_browser_that_kept_no_body_gives_no_response() {
+    assert_eq!(only_exchange(&har(r#"{"size":0}"#, "")).response, None);
+}
+
+#[test]
+fn each_message_of_an_event_file_is_an_exchange() {
+    let both = stream("one") + &stream("two");
+    let events: Vec<_> = both.lines().filter_map(|line| line.strip_prefix("data: ")).collect();
+    for text in [events.join("\r\n\r\n"), format!("[{}]", events.join(",\n"))] {
+        let tape = read(&text).unwrap();
+        assert_eq!(
+            tape.exchanges.iter().map(response_text).collect::<Vec<_>>(),
+            [stream("one"), stream("two")]
+        );
+    }
+}
+
+#[test]
+fn the_loader_reads_a_cassette_however_it_was_saved() {
+    let (scratch, text) = (Scratch::new(), vcr(&format!("body: '{REQUEST}'"), "code: 500"));
+    scratch.write("a.yaml.gz", compress!(GzEncoder, text));
+    scratch.write("b.YML", utf16(&text.replace('\n', "\r\n")));
+    scratch.write("c", format!("\u{feff}---\n{text}"));
+    scratch.write("d.yaml", "interactions:\n- request: {method: GET, uri: 'https://a.test/'}\n");
+    let items = load::scan(scratch.root()).unwrap().items;
+    let tapes = items
+        .iter()
+        .filter_map(|item| item.load().unwrap())
+        .map(|input| input.into_tape().unwrap());
+    assert_eq!(
+        tapes.map(|tape| request_text(&tape.exchanges[0]).to_owned()).collect::<Vec<_>>(),
+        [REQUEST; 3]
+    );
+}
+
+#[test]
+fn bad_cassettes_are_refused_with_the_place_and_the_cause() {
+    let aliases: String = (1..12)
+        .map(|n| format!("a{n}: &a{n} [{}]\n", vec![format!("*a{}", n - 1); 9].join(",")))
+        .collect();
+    let cases = [
+        (format!("a0: &a0 lol\n{aliases}"), "YAML aliases expand past the limit"),
+        ("a: &a [*a]".into(), "line 1: an alias refers to a value that holds it"),
+        (format!("a:\n{}x", "- ".repeat(200)), "line 2: nested deeper than the limit of 128"),
+        ("interactions:\n- 'open".into(), "line 2: invalid YAML"),
+        ("interactions:\n- response: {}".into(), "interaction 1: it has no request"),
+        (vcr("body: !!binary '%'", "code: 200"), "interaction 1: a body is not valid base64"),
+        (vcr("body: !!binary H4sIAAAA", "code: 200"), "broken gzip data"),
+        ("{\"type\":\"ping\"}\n{\"type\":".into(), "line 2: invalid JSON"),
+        ("name: x".into(), "not a cassette"),
+    ];
+    for (text, expected) in cases {
+        assert_says(read(&text).unwrap_err(), expected);
+    }
+}

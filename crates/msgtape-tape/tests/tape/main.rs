@@ -1,0 +1,12 @@
+//! The crate, through its public API.
+
+mod support;
+
+mod diff;
+#[cfg(feature = "import")]
+mod import;
+mod load;
+mod read;
+mod redact;
+mod rewrite;
+mod write;
