@@ -2,5 +2,7 @@
 
 mod support;
 
+mod diff;
 mod help;
+mod import;
 mod show;

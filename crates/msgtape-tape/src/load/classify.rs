@@ -10,21 +10,34 @@ use crate::text::contains;
 
 const EVENT_MARKS: [&str; 5] =
     ["message_start", "message_delta", "message_stop", "content_block_", "\"type\":\"error\""];
+const OPENAI_MARKS: [&str; 3] =
+    ["\"chat.completion.chunk\"", "\"choices\":", "\"response.created\""];
+/// How far into broken JSON the key that says what it is may lie.
+const OPENING_BYTES: usize = 64;
 const NOT_RECOGNISED: &str = "not a Messages API stream, request, response, tape or cassette";
 
-#[derive(Debug, PartialEq, Eq)]
-pub enum Content {
+/// What a file's first bytes say.
+pub enum Start {
     Stream,
+    /// It has to be read whole to tell more.
+    Json,
+    /// A cassette.
+    Yaml,
+    Other(Content),
+}
+
+/// What a file is, if it is no stream.
+pub enum Content {
     Request,
     /// A message or an error envelope, with the status that it implies.
     Response(u16),
     /// Another tool's recording.
     Cassette,
-    /// It starts like JSON, so it has to be read whole.
-    Json,
     /// Ours, but unreadable, and why.
     Broken(String),
-    /// Not ours, and what it is.
+    /// The traffic of another API, and what it is.
+    OtherApi(&'static str),
+    /// Anything else, and what it is.
     Foreign(String),
 }
 
@@ -35,16 +48,18 @@ pub fn is_event_stream(text: &[u8]) -> bool {
 }
 
 /// Judges by a file's first bytes. `trusted` says that the file is meant to be ours.
-pub fn by_start(start: &[u8], trusted: bool) -> Content {
+pub fn by_start(start: &[u8], trusted: bool) -> Start {
     let text = start.trim_ascii_start();
-    let foreign = |what: &str| Content::Foreign(what.into());
+    let foreign = |what: &str| Start::Other(Content::Foreign(what.into()));
     match text {
         [] => foreign("it is empty"),
-        [b'{' | b'[', ..] => Content::Json,
+        [b'{' | b'[', ..] => Start::Json,
         [b'<', ..] => foreign(&describe_markup(text)),
         _ if is_event_stream(text) => event_stream(text, trusted),
-        _ if trusted && b"event:".starts_with(text) => Content::Stream,
-        _ if is_yaml_cassette(text) => Content::Cassette,
+        _ if trusted && b"event:".starts_with(text) => Start::Stream,
+        _ if is_yaml_cassette(text) => Start::Yaml,
+        // The standard has a reader pass over lines that it does not know.
+        _ if trusted && contains(text, "\nevent: message_start") => Start::Stream,
         [0, 1..=127, 0, ..] | [1..=127, 0, _, 0, ..] => {
             foreign("it is UTF-16 without a byte-order mark; save it as UTF-8")
         }
@@ -55,20 +70,20 @@ pub fn by_start(start: &[u8], trusted: bool) -> Content {
     }
 }
 
-fn event_stream(text: &[u8], trusted: bool) -> Content {
-    let fields = || {
-        text.split(|byte| matches!(byte, b'\n' | b'\r'))
-            .filter(|line| line.starts_with(b"event:") || line.starts_with(b"data:"))
-    };
-    let has = |marks: &[&str]| fields().any(|line| marks.iter().any(|mark| contains(line, mark)));
-    if has(&EVENT_MARKS) {
-        Content::Stream
-    } else if has(&["chat.completion", "\"choices\"", "\"response."]) {
-        Content::Foreign("it is an OpenAI stream, not a Messages API one".into())
-    } else if trusted {
-        Content::Stream
+fn event_stream(text: &[u8], trusted: bool) -> Start {
+    let lines = || text.split(|byte| matches!(byte, b'\n' | b'\r'));
+    let has_mark = |line: &[u8], marks: &[&str]| marks.iter().any(|mark| contains(line, mark));
+    let mut fields =
+        lines().filter(|line| line.starts_with(b"event:") || line.starts_with(b"data:"));
+    if lines()
+        .find(|line| line.starts_with(b"data:"))
+        .is_some_and(|first| has_mark(first, &OPENAI_MARKS))
+    {
+        Start::Other(Content::OtherApi("an OpenAI stream"))
+    } else if trusted || fields.any(|line| has_mark(line, &EVENT_MARKS)) {
+        Start::Stream
     } else {
-        Content::Foreign(NOT_RECOGNISED.into())
+        Start::Other(Content::Foreign(NOT_RECOGNISED.into()))
     }
 }
 
@@ -97,15 +112,14 @@ fn valid_json(root: Json<'_>, trusted: bool) -> Content {
     let has = |key| root.get(key).is_some();
     let is_list = |key| root.get(key).is_some_and(|value| value.kind() == Kind::Array);
     let is_message = root.is_type("message") && (has("stop_reason") || has("usage"));
-    if root.pointer("/log/entries").is_some()
+    let is_cassette = root.pointer("/log/entries").is_some()
         || is_list("interactions")
-        || is_list("http_interactions")
-    {
-        Content::Cassette
-    } else if is_event(root) || root.items().next().is_some_and(is_event) {
+        || is_list("http_interactions");
+    let first_event = root.items().next().or(trusted.then_some(root));
+    if is_cassette || first_event.is_some_and(|first| opens_events(first, trusted)) {
         Content::Cassette
     } else if has("choices") || root.get("object").is_some_and(|name| name.is_str("response")) {
-        Content::Foreign("it is an OpenAI response, not a Messages API one".into())
+        Content::OtherApi("an OpenAI response")
     } else if has("error") && (trusted || root.is_type("error")) && !is_message {
         let status = ApiError::from_envelope(root)
             .and_then(|error| ApiError::status_for_type(&error.error_type));
@@ -124,9 +138,11 @@ fn valid_json(root: Json<'_>, trusted: bool) -> Content {
     }
 }
 
-fn is_event(value: Json<'_>) -> bool {
-    let name = value.text("type").unwrap_or_default();
-    name == "ping" || EVENT_MARKS.iter().any(|mark| name.starts_with(mark))
+/// In a folder, a few events from the middle of a stream are a unit test's data, not a recording.
+fn opens_events(first: Json<'_>, trusted: bool) -> bool {
+    let name = first.text("type").unwrap_or_default();
+    matches!(&*name, "message_start" | "ping")
+        || (trusted && EVENT_MARKS.iter().any(|mark| name.starts_with(mark)))
 }
 
 /// Chat-completions requests have `model` and `messages` too.
@@ -150,23 +166,30 @@ fn is_plainly_our_request(root: Json<'_>) -> bool {
 }
 
 fn invalid_json(text: &[u8], error: &JsonError, trusted: bool) -> Content {
-    let first_line =
-        text.trim_ascii_start().split(|&byte| byte == b'\n').next().unwrap_or_default();
-    if let Ok(first) = Document::from_bytes(first_line) {
-        return match is_event(first.root()) {
-            true => Content::Cassette,
-            false => Content::Foreign(format!("it holds more than one JSON value: {error}")),
-        };
+    let text = text.trim_ascii_start();
+    let (first_line, rest) = text.split_at(memchr::memchr(b'\n', text).unwrap_or(text.len()));
+    match Document::from_bytes(first_line) {
+        Ok(first) if opens_events(first.root(), trusted) => return Content::Cassette,
+        Ok(_) if rest.trim_ascii_start().starts_with(b"{") => {
+            return Content::Foreign("it holds more than one JSON value".into());
+        }
+        _ => {}
     }
-    let has = |key: &str| contains(text, &format!("\"{key}\""));
+    let has_within =
+        |length: usize, key: &str| contains(&text[..text.len().min(length)], &format!("\"{key}\""));
+    let (has, opens_with) =
+        (|key| has_within(usize::MAX, key), |key| has_within(OPENING_BYTES, key));
     let is_ours = trusted || contains(text, "\"claude-");
-    if (has("entries") && has("log")) || has("interactions") || has("http_interactions") {
+    if is_ours && opens_with("message_start") {
+        Content::Broken(format!("invalid JSON: {error}"))
+    } else if !text.starts_with(b"{") {
+        // Logs and TOML start with a bracket too.
+        Content::Foreign(format!("invalid JSON: {error}"))
+    } else if ["log", "interactions", "http_interactions"].into_iter().any(opens_with) {
         Content::Cassette
     } else if is_ours && has("messages") {
         Content::Request
-    } else if is_ours && (has("message_start") || has("content_block_start")) {
-        Content::Broken(format!("invalid JSON: {error}"))
-    } else if is_ours && (has("stop_reason") || has("assistant")) {
+    } else if (is_ours && has("stop_reason")) || (trusted && has("assistant")) {
         Content::Response(200)
     } else if trusted && (has("model") || has("max_tokens")) {
         Content::Request

@@ -7,13 +7,13 @@ use bytes::Bytes;
 use encoding_rs::{Encoding, UTF_8};
 use msgtape_protocol::limits;
 
-use super::classify::{self, Content};
+use super::classify::{self, Content, Start};
 use super::http_head::HttpHead;
 use super::stream::{CHUNK_BYTES, Rest, Source};
 use super::{Input, Stream, foreign};
 use crate::error::{At, Error};
 use crate::tape::layout::Part;
-use crate::text::{GZIP_MARK, contains, lines, to_utf8};
+use crate::text::{GZIP_MARK, contains, lines, to_utf8, too_large};
 use crate::{Body, Request, Response};
 
 const STDIN: &str = "<stdin>";
@@ -24,7 +24,7 @@ type Outcome = Result<Result<Input, String>, Error>;
 /// Reads a file that the user named.
 pub fn named(path: &Path) -> Result<Input, Error> {
     let (path, rest) =
-        if path == Path::new("-") { (Path::new(STDIN), Rest::Stdin) } else { (path, open(path)?) };
+        if path == Path::new("-") { (Path::new(STDIN), stdin()) } else { (path, open(path)?) };
     read(path, rest, true)?.map_err(|what| Error::invalid(path, what))
 }
 
@@ -36,6 +36,25 @@ pub fn found(path: &Path) -> Result<Option<Input>, Error> {
 fn open(path: &Path) -> Result<Rest, Error> {
     let file = File::open(path).at(path)?;
     Ok(if file.metadata().at(path)?.is_file() { Rest::File(file) } else { Rest::Pipe(file) })
+}
+
+/// A file that the shell redirected can be read again, so it need not be kept in memory.
+#[cfg(unix)]
+fn stdin() -> Rest {
+    use std::io::Seek;
+    use std::os::fd::AsFd;
+
+    let Ok(file) = std::io::stdin().as_fd().try_clone_to_owned().map(File::from) else {
+        return Rest::Stdin;
+    };
+    let is_whole_file = file.metadata().is_ok_and(|found| found.is_file())
+        && (&file).stream_position().is_ok_and(|at| at == 0);
+    if is_whole_file { Rest::File(file) } else { Rest::Stdin }
+}
+
+#[cfg(not(unix))]
+fn stdin() -> Rest {
+    Rest::Stdin
 }
 
 fn read(path: &Path, rest: Rest, named: bool) -> Outcome {
@@ -50,7 +69,7 @@ fn read(path: &Path, rest: Rest, named: bool) -> Outcome {
         && source.read_more().at(path)?
     {}
     let unpacked_name = Path::new(path.file_stem().unwrap_or_default());
-    let may_be_ours = named || has_extension(unpacked_name, &["yaml", "yml", "json", "har", "sse"]);
+    let may_be_ours = named || has_extension(unpacked_name, &["yaml", "yml", "har", "sse"]);
     if source.read.starts_with(&GZIP_MARK) && may_be_ours {
         source = in_memory(foreign::gunzip(path, &source.into_bytes(path)?)?.into());
     }
@@ -64,51 +83,83 @@ fn interpret(path: &Path, source: Source, named: bool) -> Outcome {
     let mark = Encoding::for_bom(&source.read).map_or(0, |(_, length)| length);
     let head = HttpHead::read(&source.read[mark..]);
     let start = mark + head.length;
-    let body =
-        Body { lines_before: lines(&source.read[..start]), ..Body::of_file(path, Bytes::new()) };
+    let found = Found { path, named, lines_before: lines(&source.read[..start]), head };
     let first_bytes = &source.read[start..source.read.len().min(start + CHUNK_BYTES)];
-    let is_sse_file = has_extension(path, &["sse"]);
-    let response = |status, body| Response {
-        status: head.status.unwrap_or(status),
-        headers: head.headers.clone(),
-        body,
-        ..Response::default()
-    };
-    let (content, bytes) = match classify::by_start(first_bytes, named || is_sse_file) {
-        Content::Stream => {
-            return Ok(Ok(Input::Stream(Stream::new(response(200, body), source, start))));
+    match classify::by_start(first_bytes, named || found.is_sse_file()) {
+        Start::Stream => {
+            Ok(Ok(Input::Stream(Stream::new(found.response(200, Bytes::new()), source, start))))
         }
         // A huge data set in a folder is no reason to fail.
-        Content::Json if !named && is_larger_than_any_body(path) => return Ok(Err(String::new())),
-        Content::Json => {
+        Start::Json if !named && is_larger_than_any_body(path) => Ok(Err(too_large())),
+        Start::Json => {
             let bytes = source.into_bytes(path)?.slice(start..);
-            match Part::of(path) {
-                Some((_, Part::Request)) => (Content::Request, bytes),
-                _ => (classify::by_json(&bytes, named), bytes),
+            let content = match Part::of(path) {
+                Some((_, Part::Request)) => Content::Request,
+                _ => classify::by_json(&bytes, named),
+            };
+            found.input(content, bytes)
+        }
+        Start::Yaml => found.cassette(&source.into_bytes(path)?[start..]),
+        Start::Other(content) => found.input(content, Bytes::new()),
+    }
+}
+
+/// What is known of a file besides its body.
+struct Found<'a> {
+    path: &'a Path,
+    named: bool,
+    head: HttpHead,
+    lines_before: usize,
+}
+
+impl Found<'_> {
+    fn input(&self, content: Content, bytes: Bytes) -> Outcome {
+        let status = self
+            .head
+            .status
+            .map(|status| format!("after HTTP status {status}, "))
+            .unwrap_or_default();
+        match content {
+            Content::Request if bytes.len() > limits::REQUEST_BYTES => {
+                let limit = limits::REQUEST_BYTES / 1_000_000;
+                Err(Error::invalid(
+                    self.path,
+                    format!("the request is larger than the limit of {limit} MB"),
+                ))
+            }
+            Content::Request => Ok(Ok(Input::Request(Request::messages(self.body(bytes))))),
+            Content::Response(status) => Ok(Ok(Input::Response(self.response(status, bytes)))),
+            Content::Cassette => self.cassette(&bytes),
+            Content::OtherApi(what) => {
+                Ok(Err(format!("{status}it is {what}, not a Messages API one")))
+            }
+            Content::Foreign(what) if !self.is_sse_file() => Ok(Err(status + &what)),
+            Content::Foreign(cause) | Content::Broken(cause) => {
+                Err(Error::invalid(self.path, status + &cause))
             }
         }
-        Content::Cassette => (Content::Cassette, source.into_bytes(path)?.slice(start..)),
-        other => (other, Bytes::new()),
-    };
-    let status =
-        head.status.map(|status| format!("after HTTP status {status}, ")).unwrap_or_default();
-    match content {
-        Content::Request if bytes.len() > limits::REQUEST_BYTES => {
-            let limit = limits::REQUEST_BYTES / 1_000_000;
-            Err(Error::invalid(path, format!("the request is larger than the limit of {limit} MB")))
-        }
-        Content::Request => Ok(Ok(Input::Request(Request::messages(Body { bytes, ..body })))),
-        Content::Response(status) => {
-            Ok(Ok(Input::Response(response(status, Body { bytes, ..body }))))
-        }
-        Content::Cassette => cassette(path, &bytes, named),
-        Content::Foreign(what) if !is_sse_file || what.contains("OpenAI") => {
-            Ok(Err(status + &what))
-        }
-        Content::Foreign(cause) | Content::Broken(cause) => {
-            Err(Error::invalid(path, status + &cause))
-        }
-        Content::Stream | Content::Json => unreachable!("both were dealt with above"),
+    }
+
+    /// In a folder, a cassette of other APIs is unrelated, even if it is broken.
+    fn cassette(&self, bytes: &[u8]) -> Outcome {
+        let marks = ["v1/messages", "v1\\/messages", "anthropic", "message_start"];
+        let may_be_ours = self.named || marks.iter().any(|mark| contains(bytes, mark));
+        let tape = may_be_ours.then(|| foreign::cassette(self.path, bytes)).transpose()?;
+        let tape = tape.filter(|tape| self.named || !tape.exchanges.is_empty());
+        Ok(tape.map(Input::Tape).ok_or_else(|| "it is a cassette of other APIs".into()))
+    }
+
+    fn response(&self, implied_status: u16, bytes: Bytes) -> Response {
+        let status = self.head.status.unwrap_or(implied_status);
+        Response { headers: self.head.headers.clone(), ..Response::json(status, self.body(bytes)) }
+    }
+
+    fn body(&self, bytes: Bytes) -> Body {
+        Body { bytes, path: self.path.into(), lines_before: self.lines_before }
+    }
+
+    fn is_sse_file(&self) -> bool {
+        has_extension(self.path, &["sse"])
     }
 }
 
@@ -123,14 +174,4 @@ fn has_extension(path: &Path, extensions: &[&str]) -> bool {
 
 fn is_larger_than_any_body(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.len() > limits::RESPONSE_BYTES as u64)
-}
-
-/// In a folder, a cassette of other APIs is unrelated, even if it is broken.
-fn cassette(path: &Path, bytes: &[u8], named: bool) -> Outcome {
-    let marks = ["v1/messages", "v1\\/messages", "anthropic", "message_start", "content_block_"];
-    if !named && !marks.iter().any(|mark| contains(bytes, mark)) {
-        return Ok(Err(String::new()));
-    }
-    let tape = foreign::cassette(path, bytes)?;
-    Ok(if named || !tape.exchanges.is_empty() { Ok(Input::Tape(tape)) } else { Err(String::new()) })
 }

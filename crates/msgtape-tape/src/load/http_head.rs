@@ -21,12 +21,17 @@ impl HttpHead {
         last
     }
 
-    fn single(text: &[u8]) -> Option<Self> {
+    fn single(padded: &[u8]) -> Option<Self> {
+        let text = padded.trim_ascii_start();
         let mut lines =
             text.starts_with(b"HTTP/").then(|| text.split_inclusive(|&byte| byte == b'\n'))?;
         let status_line = lines.next()?;
         let status = str::from_utf8(status_line).ok()?.split_whitespace().nth(1)?.parse().ok()?;
-        let mut head = Self { status: Some(status), length: status_line.len(), ..Self::default() };
+        let mut head = Self {
+            status: Some(status),
+            length: padded.len() - text.len() + status_line.len(),
+            ..Self::default()
+        };
         for line in lines {
             head.length += line.len();
             match String::from_utf8_lossy(line).trim() {

@@ -113,7 +113,7 @@ impl Finder for Search<'_> {
             Role::UserId => vec![(0..text.len(), Secret::UserId)],
             Role::Opaque => match account::in_base64(text) {
                 // A signature is read only as base64: a pattern that matched by chance would break it.
-                Some(edits) if self.built_in(text).is_empty() => {
+                Some(edits) if !self.suspect || self.built_in(text).is_empty() => {
                     edits.iter().for_each(|_| self.report.add(Secret::OpaqueId, 1));
                     return edits;
                 }

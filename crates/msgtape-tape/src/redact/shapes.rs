@@ -12,7 +12,7 @@ const SHAPES: [&str; 12] = [
     r"gh[pousr]_\w{30,}",
     r"github_pat_\w{30,}",
     r"glpat-[\w-]{20,}",
-    r"xox[abprs]-[0-9][\w-]{16,}",
+    r"xox[abprs]-[\w-]{20,}",
     r"A[KS]IA[A-Z0-9]{16,}",
     r"AIza[\w-]{35,}",
     r"ya29\.[\w-]{30,}",

@@ -182,6 +182,8 @@ fn a_folder_gives_ours_and_counts_the_rest() {
         ("g.yaml", "data:\n  key: value\n", "g.yaml unrelated"),
         ("h.json", r#"{"model":"gpt-5","max_tokens":1,"messages":[]}"#, "h.json unrelated"),
         ("i.json", r#"{"messages":{"hello":"Bonjour"},"error":"Erreur"}"#, "i.json unrelated"),
+        ("i.toml", "[[turns]]\nmodel = \"claude-x\"\nkey = \"messages\"", "i.toml unrelated"),
+        ("j.json", r#"{"type":"content_block_stop","index":0}"#, "j.json unrelated"),
         ("j.jsonl", &format!("{REQUEST}\n{REQUEST}\n"), "j.jsonl unrelated"),
     ];
     for (name, content, _) in files {
