@@ -1,6 +1,7 @@
 //! Inputs generated from a seed.
 
 use msgtape_protocol::StreamWriter;
+use msgtape_protocol::json::{Field, Json, Kind, Object};
 
 pub const MODEL: &str = "claude-sonnet-4-6";
 
@@ -38,6 +39,31 @@ impl Inputs {
             .finish("end_turn")
     }
 
+    /// A reply of 200 events, and its text, which has 20 characters for each delta.
+    pub fn reply(&mut self) -> (String, String) {
+        let deltas = Vec::from_iter((0..195).map(|_| self.words(20)));
+        let deltas = Vec::from_iter(deltas.iter().map(String::as_str));
+        (StreamWriter::new(MODEL).padded().text(&deltas).finish("end_turn"), deltas.concat())
+    }
+
+    /// An agent's request: a question, then `rounds` tool calls with about 2 KB for each.
+    pub fn request(&mut self, rounds: usize) -> String {
+        let message = |role: &str, content: Field| Object::default().with("role", role).with("content", content);
+        let block = |kind: &str| Object::default().with("type", kind);
+        let mut messages = vec![message("user", format!("Go {}", self.words(60)).into())];
+        for round in 0..rounds {
+            let id = format!("toolu_{round:024}");
+            let note = block("text").with("text", format!("Next {}", self.words(330)));
+            let input = Object::default().with("path", self.words(30));
+            let call = block("tool_use").with("id", &*id).with("name", "read").with("input", input);
+            let lines = Vec::from_iter((0..24).map(|_| self.words(59)));
+            let result = block("tool_result").with("tool_use_id", id).with("content", lines.join("\n"));
+            messages.extend([message("assistant", Field::array([note, call])), message("user", Field::array([result]))]);
+        }
+        let request = Object::default().with("model", MODEL).with("max_tokens", 4096).with("stream", true);
+        request.with("messages", Field::array(messages)).to_string()
+    }
+
     fn delta(&mut self, prose: Prose) -> String {
         const AWKWARD: [&str; 12] =
             ["\"", "\\", "\n", "\t", "\u{1}", "潮", "汐", "表", "です", "🌊", "if x ", "é"];
@@ -48,5 +74,17 @@ impl Inputs {
                 (0..length / 2).map(|_| AWKWARD[self.0.usize(..AWKWARD.len())]).collect()
             }
         }
+    }
+}
+
+/// The same JSON, with every object's keys in the opposite order.
+pub fn reordered(value: Json<'_>) -> Field {
+    match value.kind() {
+        Kind::Array => Field::array(value.items().map(reordered)),
+        Kind::Object => {
+            let fields = Vec::from_iter(value.fields());
+            Object::from_iter(fields.iter().rev().map(|(key, value)| (&**key, reordered(*value)))).into()
+        }
+        _ => value.into(),
     }
 }

@@ -1,28 +1,82 @@
 //! Times msgtape beside its peers, in one run, and checks every contender's output.
 
+mod commands;
 mod inputs;
+mod operations;
 mod pair;
 mod parse;
+mod process;
+mod relay;
+mod replay;
 mod report;
+mod scale;
+mod sdks;
 mod timing;
 
 use std::path::PathBuf;
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
+
+use inputs::Inputs;
 
 #[derive(Parser)]
+#[command(name = "cargo xtask bench")]
 struct Options {
-    /// The seed of the generated inputs [default: a fresh one]
+    sections: Vec<Section>,
     #[arg(long)]
     seed: Option<u64>,
-    /// A folder with real `.sse` streams, to parse as well
-    #[arg(long, value_name = "DIR")]
+    #[arg(long)]
     streams: Option<PathBuf>,
+    #[arg(long)]
+    msgtape: PathBuf,
+    #[arg(long)]
+    peers: PathBuf,
+    #[arg(long)]
+    python_script: Option<PathBuf>,
+    #[arg(long)]
+    node_script: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Section {
+    Parse,
+    Sdks,
+    Commands,
+    Replay,
+    Relay,
+    Operations,
+    Scale,
+}
+
+/// What the sections share.
+struct Bench {
+    options: Options,
+    inputs: Inputs,
+    scratch: tempfile::TempDir,
+    runtime: tokio::runtime::Runtime,
 }
 
 fn main() -> anyhow::Result<()> {
+    if let Some(stream) = std::env::var_os(commands::PAIR_VARIABLE) {
+        return commands::parse_with_the_pair(stream.as_ref());
+    }
     let options = Options::parse();
     let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
-    println!("Seed {seed}");
-    parse::run(&mut inputs::Inputs::new(seed), options.streams.as_deref())
+    println!("Seed {seed}, {} cores", std::thread::available_parallelism()?);
+    let chosen = options.sections.clone();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut bench = Bench { options, inputs: Inputs::new(seed), scratch: tempfile::tempdir()?, runtime };
+    for section in Section::value_variants().iter().filter(|each| chosen.is_empty() || chosen.contains(each)) {
+        let run = match section {
+            Section::Parse => parse::run,
+            Section::Sdks => sdks::run,
+            Section::Commands => commands::run,
+            Section::Replay => replay::run,
+            Section::Relay => relay::run,
+            Section::Operations => operations::run,
+            Section::Scale => scale::run,
+        };
+        run(&mut bench)?;
+    }
+    Ok(())
 }

@@ -6,12 +6,13 @@ use std::path::Path;
 use anyhow::ensure;
 use msgtape_protocol::{Ending, Reply, ReplyReader};
 
-use crate::inputs::{Inputs, Prose};
-use crate::{pair, report, timing};
+use crate::inputs::Prose;
+use crate::{Bench, pair, report, timing};
 
 const CHUNK: usize = 16 << 10;
 
-pub fn run(inputs: &mut Inputs, real_streams: Option<&Path>) -> anyhow::Result<()> {
+pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
+    let inputs = &mut bench.inputs;
     report::table(
         "Parse and accumulate",
         &["Input", "msgtape", "sse-core + serde_json", "Ratio", "Target"],
@@ -28,7 +29,7 @@ pub fn run(inputs: &mut Inputs, real_streams: Option<&Path>) -> anyhow::Result<(
     )?;
     let escaped = inputs.stream(20_000_000, Prose::Escaped);
     compare("20 MB full of escapes and CJK", &[chunked(escaped.as_bytes())], 2.0)?;
-    if let Some(folder) = real_streams {
+    if let Some(folder) = &bench.options.streams {
         let bodies = read_streams(folder)?;
         let streams = Vec::from_iter(bodies.iter().map(|body| chunked(body)));
         compare(&format!("{} real streams", streams.len()), &streams, 1.5)?;

@@ -20,3 +20,15 @@ pub fn against_target(ratio: f64, target: f64) -> [String; 2] {
 pub fn throughput(bytes: usize, seconds: f64) -> String {
     format!("{:.0} MB/s", bytes as f64 / 1e6 / seconds)
 }
+
+pub fn duration(seconds: f64) -> String {
+    match seconds {
+        ..0.001 => format!("{:.0} µs", seconds * 1e6),
+        ..0.1 => format!("{:.1} ms", seconds * 1e3),
+        _ => format!("{:.0} ms", seconds * 1e3),
+    }
+}
+
+pub fn memory(bytes: u64) -> String {
+    format!("{:.0} MB", bytes as f64 / 1e6)
+}

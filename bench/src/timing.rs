@@ -27,3 +27,14 @@ pub fn median(mut values: Vec<f64>) -> f64 {
     values.sort_by(f64::total_cmp);
     values[values.len() / 2]
 }
+
+/// The median time of work that can fail, in seconds.
+pub fn repeated(mut work: impl FnMut() -> anyhow::Result<()>) -> anyhow::Result<f64> {
+    let mut outcome = Ok(());
+    let [time] = race([&mut || {
+        if outcome.is_ok() {
+            outcome = work();
+        }
+    }]);
+    outcome.map(|()| time)
+}
