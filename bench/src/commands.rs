@@ -24,7 +24,8 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     let mut check = bench.msgtape(&["check", "--strict", "large.sse"]);
     let mut pair = bench.program(std::env::current_exe()?);
     pair.env(PAIR_VARIABLE, "large.sse");
-    let prose_bytes: usize = message.content.iter().filter_map(|block| block.prose()).map(str::len).sum();
+    let prose_bytes: usize =
+        message.content.iter().filter_map(|block| block.prose()).map(str::len).sum();
     ensure!(output(&mut show)?.trim_end() == message.to_json(), "show prints another message");
     ensure!(output(&mut pair)?.trim().parse() == Ok(prose_bytes), "the pair reads other text");
     output(&mut check)?;
@@ -34,9 +35,16 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
         &mut || quietly(&mut check).expect("it ran before"),
         &mut || quietly(&mut pair).expect("it ran before"),
     ]);
-    for (name, time, target) in [("`show --message`", show_time, 2.0), ("`check`", check_time, 1.5)] {
+    for (name, time, target) in [("`show --message`", show_time, 2.0), ("`check`", check_time, 1.5)]
+    {
         let [ratio, target] = report::against_target(pair_time / time, target);
-        report::row(&[name, &report::duration(time), &report::duration(pair_time), &ratio, &target]);
+        report::row(&[
+            name,
+            &report::duration(time),
+            &report::duration(pair_time),
+            &ratio,
+            &target,
+        ]);
     }
     Ok(())
 }

@@ -48,7 +48,9 @@ impl Inputs {
 
     /// An agent's request: a question, then `rounds` tool calls with about 2 KB for each.
     pub fn request(&mut self, rounds: usize) -> String {
-        let message = |role: &str, content: Field| Object::default().with("role", role).with("content", content);
+        let message = |role: &str, content: Field| {
+            Object::default().with("role", role).with("content", content)
+        };
         let block = |kind: &str| Object::default().with("type", kind);
         let mut messages = vec![message("user", format!("Go {}", self.words(60)).into())];
         for round in 0..rounds {
@@ -57,10 +59,15 @@ impl Inputs {
             let input = Object::default().with("path", self.words(30));
             let call = block("tool_use").with("id", &*id).with("name", "read").with("input", input);
             let lines = Vec::from_iter((0..24).map(|_| self.words(59)));
-            let result = block("tool_result").with("tool_use_id", id).with("content", lines.join("\n"));
-            messages.extend([message("assistant", Field::array([note, call])), message("user", Field::array([result]))]);
+            let result =
+                block("tool_result").with("tool_use_id", id).with("content", lines.join("\n"));
+            messages.extend([
+                message("assistant", Field::array([note, call])),
+                message("user", Field::array([result])),
+            ]);
         }
-        let request = Object::default().with("model", MODEL).with("max_tokens", 4096).with("stream", true);
+        let request =
+            Object::default().with("model", MODEL).with("max_tokens", 4096).with("stream", true);
         request.with("messages", Field::array(messages)).to_string()
     }
 
@@ -83,7 +90,8 @@ pub fn reordered(value: Json<'_>) -> Field {
         Kind::Array => Field::array(value.items().map(reordered)),
         Kind::Object => {
             let fields = Vec::from_iter(value.fields());
-            Object::from_iter(fields.iter().rev().map(|(key, value)| (&**key, reordered(*value)))).into()
+            Object::from_iter(fields.iter().rev().map(|(key, value)| (&**key, reordered(*value))))
+                .into()
         }
         _ => value.into(),
     }

@@ -65,8 +65,11 @@ fn main() -> anyhow::Result<()> {
     println!("Seed {seed}, {} cores", std::thread::available_parallelism()?);
     let chosen = options.sections.clone();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let mut bench = Bench { options, inputs: Inputs::new(seed), scratch: tempfile::tempdir()?, runtime };
-    for section in Section::value_variants().iter().filter(|each| chosen.is_empty() || chosen.contains(each)) {
+    let mut bench =
+        Bench { options, inputs: Inputs::new(seed), scratch: tempfile::tempdir()?, runtime };
+    for section in
+        Section::value_variants().iter().filter(|each| chosen.is_empty() || chosen.contains(each))
+    {
         let run = match section {
             Section::Parse => parse::run,
             Section::Sdks => sdks::run,

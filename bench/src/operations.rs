@@ -25,7 +25,8 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
         ("Start to first answer (HTTP)", start_up, 10_000, "tapes"),
     ];
     for (name, operation, size, unit) in operations {
-        let [small, large] = [operation(bench, size / 10)?, operation(bench, size)?].map(report::duration);
+        let [small, large] =
+            [operation(bench, size / 10)?, operation(bench, size)?].map(report::duration);
         report::row(&[name, &format!("{size} {unit}"), &large, &small]);
     }
     let suite = timing::repeated(|| quietly(&mut bench.msgtape(&["conform", "client"])))?;
@@ -34,11 +35,19 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
 }
 
 /// Writes a tape of different small requests, and gives the last.
-fn write_tape(bench: &mut Bench, name: &str, exchanges: usize, stream: &str) -> anyhow::Result<String> {
+fn write_tape(
+    bench: &mut Bench,
+    name: &str,
+    exchanges: usize,
+    stream: &str,
+) -> anyhow::Result<String> {
     let mut request = String::new();
     for number in 1..=exchanges {
         request = bench.inputs.request(0);
-        bench.write(&format!("{name}/{number:03}.request.json"), pretty(Document::parse(&request)?.root()))?;
+        bench.write(
+            &format!("{name}/{number:03}.request.json"),
+            pretty(Document::parse(&request)?.root()),
+        )?;
         bench.write(&format!("{name}/{number:03}.response.sse"), stream)?;
     }
     Ok(request)
@@ -58,7 +67,9 @@ fn import(bench: &mut Bench, exchanges: usize) -> anyhow::Result<f64> {
         );
     }
     bench.write("cassette.yaml", cassette)?;
-    let time = timing::repeated(|| quietly(&mut bench.msgtape(&["import", "cassette.yaml", "--out", "imported", "--force"])))?;
+    let time = timing::repeated(|| {
+        quietly(&mut bench.msgtape(&["import", "cassette.yaml", "--out", "imported", "--force"]))
+    })?;
     let last = bench.scratch.path().join(format!("imported/cassette/{exchanges:03}.response.sse"));
     ensure!(last.exists(), "the import is not whole");
     Ok(time)
@@ -79,7 +90,8 @@ fn diff(bench: &mut Bench, exchanges: usize) -> anyhow::Result<f64> {
 
 fn redact(bench: &mut Bench, rounds: usize) -> anyhow::Result<f64> {
     let key = format!("sk-ant-api03-{}", "Zx9".repeat(30));
-    let request = Request::messages(bench.inputs.request(rounds).replacen("Go ", &format!("{key} "), 1));
+    let request =
+        Request::messages(bench.inputs.request(rounds).replacen("Go ", &format!("{key} "), 1));
     let response = Response::stream(bench.inputs.stream(rounds * 290, crate::inputs::Prose::Plain));
     let exchange = Exchange { number: 1, request, response: Some(response) };
     let redactor = Redactor::new(&RedactRules::default(), |_| None)?;
@@ -100,13 +112,19 @@ fn build_request(bench: &mut Bench, turns: usize) -> anyhow::Result<f64> {
     for _ in 0..turns {
         transcript.push_question(&*format!("Go {}", bench.inputs.words(200)));
         let (thinking, text) = (bench.inputs.words(400), format!("So {}", bench.inputs.words(800)));
-        let stream = StreamWriter::new(&settings.model).thinking(&[&thinking], "c2lnbmF0dXJl").text(&[&text]);
+        let stream = StreamWriter::new(&settings.model)
+            .thinking(&[&thinking], "c2lnbmF0dXJl")
+            .text(&[&text]);
         let request = attempt.build(transcript.entries())?;
-        transcript.push_reply(Reply::from_stream(stream.finish("end_turn").as_bytes()), Some(&request));
+        transcript
+            .push_reply(Reply::from_stream(stream.finish("end_turn").as_bytes()), Some(&request));
     }
     transcript.push_question("And then?");
-    ensure!(attempt.build(transcript.entries())?.body().matches("c2lnbmF0dXJl").count() == turns, "thinking was lost");
-    timing::repeated(|| Ok(drop(black_box(attempt.build(transcript.entries())?))))
+    ensure!(
+        attempt.build(transcript.entries())?.body().matches("c2lnbmF0dXJl").count() == turns,
+        "thinking was lost"
+    );
+    timing::repeated(|| Ok(black_box(attempt.build(transcript.entries())).map(drop)?))
 }
 
 fn miss(bench: &mut Bench, exchanges: usize) -> anyhow::Result<f64> {

@@ -58,7 +58,8 @@ impl Bench {
 
 pub async fn send(base_url: &str, path: &str, body: &str) -> anyhow::Result<Response> {
     let request = Request::post(path, body.to_owned());
-    let request = HEADERS.iter().try_fold(request, |request, (name, value)| request.header(name, value))?;
+    let request =
+        HEADERS.iter().try_fold(request, |request, (name, value)| request.header(name, value))?;
     Ok(Transport::new(Upstream::parse(base_url)?)?.send(request).await?)
 }
 
@@ -78,7 +79,10 @@ impl Running {
     /// Adds `--port` to the command, and returns once the port accepts connections.
     pub fn start(mut command: Command) -> anyhow::Result<Self> {
         let address = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?;
-        command.args(["--port", &address.port().to_string()]).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .args(["--port", &address.port().to_string()])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         let child = command.spawn().with_context(|| format!("cannot run {command:?}"))?;
         let mut running = Self { child, base_url: format!("http://{address}") };
         let deadline = Instant::now() + Duration::from_secs(30);
@@ -94,7 +98,8 @@ impl Running {
     /// The most memory that it has had resident.
     pub fn peak_memory(&self) -> anyhow::Result<u64> {
         let status = std::fs::read_to_string(format!("/proc/{}/status", self.child.id()))?;
-        let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+        let line =
+            status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
         Ok(line.trim_end_matches("kB").trim().parse::<u64>()? * 1024)
     }
 }

@@ -24,20 +24,35 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     let url = upstream.base_url();
     bench.write("recorded/none.json", r#"{"fixtures":[]}"#)?;
     let ours = Running::start(bench.msgtape(&["record", "relayed", "--upstream", &url]))?;
-    let theirs = Running::start(bench.aimock(&["--record", "--fixtures", "recorded", "--provider-anthropic", &url]))?;
+    let theirs = Running::start(bench.aimock(&[
+        "--record",
+        "--fixtures",
+        "recorded",
+        "--provider-anthropic",
+        &url,
+    ]))?;
 
     let mut delays = [const { Vec::new() }; 3];
     for _ in 0..ROUNDS {
-        for (base_url, delays) in [&url, &ours.base_url, &theirs.base_url].into_iter().zip(&mut delays) {
+        for (base_url, delays) in
+            [&url, &ours.base_url, &theirs.base_url].into_iter().zip(&mut delays)
+        {
             let request = bench.inputs.request(0);
-            delays.extend(bench.runtime.block_on(chunk_delays(base_url, &request, &stream, &sent))?);
+            delays
+                .extend(bench.runtime.block_on(chunk_delays(base_url, &request, &stream, &sent))?);
         }
     }
     let [direct, ours, theirs] = delays.map(timing::median);
     let (ours, theirs) = (ours - direct, theirs - direct);
     report::table("Recording", &["Measure", "msgtape", "aimock", "Ratio", "Target"]);
     let [ratio, target] = report::against_target(theirs / ours, 2.0);
-    report::row(&["Median delay added to a chunk", &report::duration(ours), &report::duration(theirs), &ratio, &target]);
+    report::row(&[
+        "Median delay added to a chunk",
+        &report::duration(ours),
+        &report::duration(theirs),
+        &ratio,
+        &target,
+    ]);
     Ok(())
 }
 
@@ -61,7 +76,12 @@ fn paced_upstream(stream: &str, sent: &Sent) -> std::io::Result<Server> {
 }
 
 /// For each event, the seconds from its sending until the client had all of it.
-async fn chunk_delays(base_url: &str, request: &str, expected: &str, sent: &Sent) -> anyhow::Result<Vec<f64>> {
+async fn chunk_delays(
+    base_url: &str,
+    request: &str,
+    expected: &str,
+    sent: &Sent,
+) -> anyhow::Result<Vec<f64>> {
     let mut response = send(base_url, "/v1/messages", request).await?;
     let (mut body, mut arrivals) = (Vec::new(), Vec::new());
     while let Piece::Chunk(chunk) = response.body.next().await? {

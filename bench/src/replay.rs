@@ -32,31 +32,59 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
 
     let columns = ["Request", "Server", "16, keep-alive", "256, keep-alive", "16, new", "256, new"];
     report::table("Replay: requests a second, by clients and connections", &columns);
-    let requests = [("small".into(), &small, 10.0), (size.clone(), &large, 4.0), (size + ", reordered", &shuffled, 2.0)];
+    let requests = [
+        ("small".into(), &small, 10.0),
+        (size.clone(), &large, 4.0),
+        (size + ", reordered", &shuffled, 2.0),
+    ];
     for (name, request, target) in requests {
         let mut best = Vec::new();
         for (contender, memory) in contenders.iter().zip(&mut memory) {
             let server = contender.start(bench, request)?;
             let url = format!("{}{}/v1/messages", server.base_url, contender.prefix);
-            let rates = LOADS.iter().map(|&load| wrk(bench, &url, request, load)).collect::<Result<Vec<_>, _>>()?;
+            let rates = LOADS
+                .iter()
+                .map(|&load| wrk(bench, &url, request, load))
+                .collect::<Result<Vec<_>, _>>()?;
             let cells = rates.iter().map(|rate| format!("{rate:.0}"));
-            report::row(&Vec::from_iter([name.clone(), contender.name.into()].into_iter().chain(cells)));
+            report::row(&Vec::from_iter(
+                [name.clone(), contender.name.into()].into_iter().chain(cells),
+            ));
             best.push(rates.into_iter().fold(0.0, f64::max));
             *memory = server.peak_memory()?.max(*memory);
         }
         let ratio = best[0] / best[1..].iter().copied().fold(0.0, f64::max);
-        summary.push((format!("Requests a second: {name}"), Vec::from_iter(best.iter().map(|rate| format!("{rate:.0}"))), ratio, target));
+        summary.push((
+            format!("Requests a second: {name}"),
+            Vec::from_iter(best.iter().map(|rate| format!("{rate:.0}"))),
+            ratio,
+            target,
+        ));
     }
 
-    let start_up = |contender: &Contender| timing::repeated(|| contender.start(bench, &small).map(drop));
+    let start_up =
+        |contender: &Contender| timing::repeated(|| contender.start(bench, &small).map(drop));
     let times = contenders.iter().map(start_up).collect::<Result<Vec<_>, _>>()?;
     let smaller = |values: &[f64]| values[1..].iter().copied().fold(f64::MAX, f64::min) / values[0];
-    summary.push(("Start to first answer".into(), Vec::from_iter(times.iter().copied().map(report::duration)), smaller(&times), 2.0));
+    summary.push((
+        "Start to first answer".into(),
+        Vec::from_iter(times.iter().copied().map(report::duration)),
+        smaller(&times),
+        2.0,
+    ));
     let ratio = smaller(&Vec::from_iter(memory.iter().map(|&bytes| bytes as f64)));
-    summary.push(("Peak memory".into(), Vec::from_iter(memory.into_iter().map(report::memory)), ratio, 4.0));
+    summary.push((
+        "Peak memory".into(),
+        Vec::from_iter(memory.into_iter().map(report::memory)),
+        ratio,
+        4.0,
+    ));
 
     let names = Vec::from_iter(contenders.iter().map(|contender| contender.name));
-    report::table("Replay: each server at its best", &[&["Measure"], &names[..], &["Ratio", "Target"]].concat());
+    report::table(
+        "Replay: each server at its best",
+        &[&["Measure"], &names[..], &["Ratio", "Target"]].concat(),
+    );
     for (measure, cells, ratio, target) in summary {
         report::row(&[&[measure], &cells[..], &report::against_target(ratio, target)].concat());
     }
@@ -67,17 +95,29 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
 fn prepare(bench: &mut Bench, requests: [&str; 2]) -> anyhow::Result<Vec<Contender>> {
     let (stream, text) = bench.inputs.reply();
     for (number, request) in (1..).zip(requests) {
-        bench.write(&format!("load/{number:03}.request.json"), pretty(Document::parse(request)?.root()))?;
+        bench.write(
+            &format!("load/{number:03}.request.json"),
+            pretty(Document::parse(request)?.root()),
+        )?;
         bench.write(&format!("load/{number:03}.response.sse"), &stream)?;
     }
     let content = quote(&text);
-    bench.write("aimock.json", format!(r#"{{"fixtures":[{{"match":{{}},"response":{{"content":{content}}}}}]}}"#))?;
+    bench.write(
+        "aimock.json",
+        format!(r#"{{"fixtures":[{{"match":{{}},"response":{{"content":{content}}}}}]}}"#),
+    )?;
     let streaming = "streaming: {latency: 0, chunk_size: 20}";
-    bench.write("llmposter.yaml", format!("fixtures:\n  - response: {{content: {content}}}\n    {streaming}\n"))?;
+    bench.write(
+        "llmposter.yaml",
+        format!("fixtures:\n  - response: {{content: {content}}}\n    {streaming}\n"),
+    )?;
     // llmsim sends each word and each space as a delta of its own.
     let words = ["tide"; 98].join(" ");
     let generator = quote(&format!("fixed:{words}"));
-    bench.write("llmsim.toml", format!("[latency]\nprofile = \"instant\"\n[response]\ngenerator = {generator}\n"))?;
+    bench.write(
+        "llmsim.toml",
+        format!("[latency]\nprofile = \"instant\"\n[response]\ngenerator = {generator}\n"),
+    )?;
 
     let peer = |name: &'static str, args: &'static [&str]| {
         Box::new(move |bench: &Bench| {
@@ -86,12 +126,37 @@ fn prepare(bench: &mut Bench, requests: [&str; 2]) -> anyhow::Result<Vec<Contend
             command
         })
     };
-    let contender = |name, command, prefix, text: &String| Contender { name, command, prefix, text: text.clone() };
+    let contender = |name, command, prefix, text: &String| Contender {
+        name,
+        command,
+        prefix,
+        text: text.clone(),
+    };
     Ok(vec![
-        contender("msgtape", Box::new(|bench: &Bench| bench.msgtape(&["replay", "load", "--repeat"])), "", &text),
-        contender("llmsim", peer("llmsim", &["serve", "--config", "llmsim.toml"]), "/anthropic", &words),
-        contender("llmposter", peer("llmposter", &["--fixtures", "llmposter.yaml", "--capture-capacity", "0"]), "", &text),
-        contender("aimock", Box::new(|bench: &Bench| bench.aimock(&["--fixtures", "aimock.json"])), "", &text),
+        contender(
+            "msgtape",
+            Box::new(|bench: &Bench| bench.msgtape(&["replay", "load", "--repeat"])),
+            "",
+            &text,
+        ),
+        contender(
+            "llmsim",
+            peer("llmsim", &["serve", "--config", "llmsim.toml"]),
+            "/anthropic",
+            &words,
+        ),
+        contender(
+            "llmposter",
+            peer("llmposter", &["--fixtures", "llmposter.yaml", "--capture-capacity", "0"]),
+            "",
+            &text,
+        ),
+        contender(
+            "aimock",
+            Box::new(|bench: &Bench| bench.aimock(&["--fixtures", "aimock.json"])),
+            "",
+            &text,
+        ),
     ])
 }
 
@@ -100,21 +165,36 @@ impl Contender {
     fn start(&self, bench: &Bench, request: &str) -> anyhow::Result<Running> {
         let server = Running::start((self.command)(bench))?;
         let (status, body) = bench.ask(&format!("{}{}", server.base_url, self.prefix), request)?;
-        let (reply, events) = (Reply::from_stream(&body), body.windows(2).filter(|pair| pair == b"\n\n").count());
+        let (reply, events) =
+            (Reply::from_stream(&body), body.windows(2).filter(|pair| pair == b"\n\n").count());
         let is_right = status == 200 && reply.round.complete && reply.message.text() == self.text;
-        ensure!(is_right && (200..=201).contains(&events), "{}: a wrong answer, of {events} events", self.name);
+        ensure!(
+            is_right && (200..=201).contains(&events),
+            "{}: a wrong answer, of {events} events",
+            self.name
+        );
         Ok(server)
     }
 }
 
 /// Requests a second, every one answered with 200.
-fn wrk(bench: &Bench, url: &str, request: &str, (clients, reconnect): (u32, bool)) -> anyhow::Result<f64> {
+fn wrk(
+    bench: &Bench,
+    url: &str,
+    request: &str,
+    (clients, reconnect): (u32, bool),
+) -> anyhow::Result<f64> {
     bench.write("request.json", request)?;
-    bench.write("post.lua", "wrk.method = 'POST'\nwrk.body = io.open('request.json'):read('*a')\n")?;
+    bench.write(
+        "post.lua",
+        "wrk.method = 'POST'\nwrk.body = io.open('request.json'):read('*a')\n",
+    )?;
     let mut wrk = bench.program("wrk");
     wrk.args(["--threads=1", "--timeout=30s", "--script=post.lua", "--duration", SECONDS]);
     let connection = ("connection", if reconnect { "close" } else { "keep-alive" });
-    for (name, value) in HEADERS.into_iter().chain([("content-type", "application/json"), connection]) {
+    for (name, value) in
+        HEADERS.into_iter().chain([("content-type", "application/json"), connection])
+    {
         wrk.args(["--header", &format!("{name}: {value}")]);
     }
     let printed = output(wrk.args(["--connections", &clients.to_string(), url]))?;

@@ -25,10 +25,13 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     for (name, generate, bytes, commands) in cases {
         let inputs = [bytes / 10, bytes].map(|bytes| generate(&mut bench.inputs, bytes));
         for args in commands {
-            let [small, large] = [measure(bench, args, &inputs[0])?, measure(bench, args, &inputs[1])?];
-            let cell = |(time, memory)| format!("{}, {}", report::duration(time), report::memory(memory));
+            let [small, large] =
+                [measure(bench, args, &inputs[0])?, measure(bench, args, &inputs[1])?];
+            let cell =
+                |(time, memory)| format!("{}, {}", report::duration(time), report::memory(memory));
             let work = format!("`{}`", args.join(" ").replace(" input", ""));
-            let growth = [large.0 / small.0, large.1 as f64 / small.1 as f64].map(|ratio| format!("{ratio:.1}×"));
+            let growth = [large.0 / small.0, large.1 as f64 / small.1 as f64]
+                .map(|ratio| format!("{ratio:.1}×"));
             report::row(&[name, &work, &cell(small), &cell(large), &growth[0], &growth[1]]);
         }
     }
@@ -41,8 +44,16 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
         })
     });
     let (small, large) = (small?, large?);
-    let cells = [report::duration(small), report::duration(large), format!("{:.1}×", large / small)];
-    report::row(&["One 50 MB event", "library, 64-byte chunks", &cells[0], &cells[1], &cells[2], ""]);
+    let cells =
+        [report::duration(small), report::duration(large), format!("{:.1}×", large / small)];
+    report::row(&[
+        "One 50 MB event",
+        "library, 64-byte chunks",
+        &cells[0],
+        &cells[1],
+        &cells[2],
+        "",
+    ]);
     Ok(())
 }
 
@@ -62,6 +73,7 @@ fn one_event(inputs: &mut Inputs, bytes: usize) -> String {
 
 fn tool_input(inputs: &mut Inputs, bytes: usize) -> String {
     let input = format!(r#"{{"content":{}}}"#, quote(&inputs.words(bytes)));
-    let fragments = Vec::from_iter((0..input.len()).step_by(40).map(|at| &input[at..input.len().min(at + 40)]));
+    let fragments =
+        Vec::from_iter((0..input.len()).step_by(40).map(|at| &input[at..input.len().min(at + 40)]));
     StreamWriter::new(MODEL).tool_use("toolu_01", "write", &fragments).finish("tool_use")
 }

@@ -23,9 +23,10 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     report::row(&["msgtape", &report::throughput(stream.len(), ours)]);
 
     let options = &bench.options;
-    for (name, program, script) in
-        [("TypeScript SDK", "node", &options.node_script), ("Python SDK", "python", &options.python_script)]
-    {
+    for (name, program, script) in [
+        ("TypeScript SDK", "node", &options.node_script),
+        ("Python SDK", "python", &options.python_script),
+    ] {
         let mut command = bench.program(program);
         command.arg(script.as_ref().context("the SDKs are not installed")?);
         command.env("ANTHROPIC_BASE_URL", &server.base_url).env("ANTHROPIC_API_KEY", HEADERS[1].1);

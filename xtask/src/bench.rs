@@ -42,7 +42,12 @@ pub fn run(args: Args) -> anyhow::Result<()> {
         bench.arg("--python-script").arg(sdks.stage("bench/sdk/parse.py")?);
         bench.arg("--node-script").arg(sdks.stage("bench/sdk/parse.mjs")?);
         let python = sdks.python();
-        bench.envs(python.get_envs().filter(|(name, _)| *name == "PATH").filter_map(|(name, value)| Some((name, value?))));
+        bench.envs(
+            python
+                .get_envs()
+                .filter(|(name, _)| *name == "PATH")
+                .filter_map(|(name, value)| Some((name, value?))),
+        );
     }
     let both = ["--package", "msgtape-cli", "--package", "bench"];
     workspace::run(cargo().args(["build", "--quiet", "--release"]).args(both))?;
@@ -62,7 +67,8 @@ fn install_peers(folder: &Path) -> anyhow::Result<()> {
         }
     }
     if !folder.join("node_modules/.bin/llmock").exists() {
-        let install = ["install", "--ignore-scripts", "--no-audit", "--no-fund", AIMOCK, "--prefix"];
+        let install =
+            ["install", "--ignore-scripts", "--no-audit", "--no-fund", AIMOCK, "--prefix"];
         workspace::run(Command::new("npm").args(install).arg(folder))?;
     }
     Ok(())

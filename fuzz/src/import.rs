@@ -1,0 +1,9 @@
+//! Other tools' cassettes.
+
+#![no_main]
+
+libfuzzer_sys::fuzz_target!(|cassette: &[u8]| {
+    if let Ok(tape) = msgtape_tape::import::cassette("cassette".as_ref(), cassette) {
+        fuzz::exercise(tape);
+    }
+});

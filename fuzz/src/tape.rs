@@ -1,0 +1,28 @@
+//! A tape's files, separated by form feeds, read as a tape and each as a file that a user names.
+
+#![no_main]
+
+use std::sync::LazyLock;
+
+use msgtape_tape::{Tape, load};
+
+const FILES: [&str; 4] = ["001.meta.json", "001.request.json", "001.response.sse", "tape.json"];
+
+static FOLDER: LazyLock<tempfile::TempDir> =
+    LazyLock::new(|| tempfile::tempdir().expect("a folder"));
+
+libfuzzer_sys::fuzz_target!(|files: &[u8]| {
+    let (tape, loose) = (FOLDER.path().join("tape"), FOLDER.path().join("loose.txt"));
+    let _ = std::fs::remove_dir_all(&tape);
+    std::fs::create_dir(&tape).expect("a folder");
+    for (name, content) in FILES.iter().zip(files.split(|&byte| byte == b'\x0c')) {
+        if !content.is_empty() {
+            std::fs::write(tape.join(name), content).expect("a file");
+            std::fs::write(&loose, content).expect("a file");
+            let _ = load::one(&loose).and_then(load::Input::into_tape);
+        }
+    }
+    if let Ok(tape) = Tape::open(&tape) {
+        fuzz::exercise(tape);
+    }
+});
