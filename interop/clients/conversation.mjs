@@ -37,7 +37,10 @@ async function byHand() {
 
   const [call] = (await ask()).content.filter((block) => block.type === "tool_use");
   const content = await getTide.run(getTide.parse(call.input));
-  messages.push({ role: "user", content: [{ type: "tool_result", tool_use_id: call.id, content }] });
+  messages.push({
+    role: "user",
+    content: [{ type: "tool_result", tool_use_id: call.id, content }],
+  });
   await ask();
   messages.push({ role: "user", content: "Thank you." });
   await ask();

@@ -9,6 +9,7 @@ use anyhow::{Context, ensure};
 use msgtape_http::record::{Options, Outcome, Recorder, Redaction, Shortfall};
 use msgtape_http::server::Server;
 use msgtape_http::transport::{Transport, Upstream};
+use msgtape_tape::matching::Rules;
 use msgtape_tape::{Overwrite, RedactRules, Var};
 
 use super::server::{Credentials, ServerArgs, parse_var};
@@ -67,6 +68,9 @@ pub struct RecordingArgs {
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Args { tape, force, recording, vars, ignore, server } = args;
+    let rules = Rules { ignore, vars, ..Rules::default() };
+    rules.check().map_err(anyhow::Error::msg)?;
+    let Rules { ignore, vars, .. } = rules;
     let transport = recording.transport(&server)?;
     let overwrite = Overwrite::forced(force);
     let options = Options { overwrite, vars, ignore, ..recording.options()? };

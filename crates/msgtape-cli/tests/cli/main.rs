@@ -5,4 +5,6 @@ mod support;
 mod diff;
 mod help;
 mod import;
+mod record;
 mod show;
+mod testing;

@@ -14,7 +14,8 @@ async fn killing_the_recorder_loses_no_exchange_that_a_client_had_in_full() {
     let (_upstream, url) = upstream(echo);
     for round in 0..100 {
         let sandbox = Sandbox::new();
-        let recorder = Running::start(&mut sandbox.command(&["record", "tape", "--upstream", &url]));
+        let recorder =
+            Running::start(&mut sandbox.command(&["record", "tape", "--upstream", &url]));
         let (report, mut reports) = mpsc::unbounded_channel();
         for client in 0..4 {
             tokio::spawn(ask_until_cut_off(recorder.client.clone(), client, report.clone()));
@@ -68,7 +69,8 @@ fn stored_by_prompt(tape: &Tape) -> BTreeMap<String, String> {
 #[tokio::test]
 async fn a_full_disk_is_a_loud_failure() {
     let ((_upstream, url), sandbox) = (upstream(echo), Sandbox::new());
-    let recorder = Running::start(sandbox.command(&["record", "tape", "--upstream", &url]).args(WAITER));
+    let recorder =
+        Running::start(sandbox.command(&["record", "tape", "--upstream", &url]).args(WAITER));
     recorder.call(prompt("fits")).await;
     let next_file = sandbox.path("tape.recording/002.response.sse.partial");
     std::os::unix::fs::symlink("/dev/full", next_file).unwrap();

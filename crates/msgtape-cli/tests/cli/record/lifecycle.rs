@@ -62,7 +62,8 @@ fn what_cannot_work_is_refused_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     let taken = std::net::TcpListener::bind(LOOPBACK).unwrap();
     let port = taken.local_addr().unwrap().port();
-    let (listen, itself) = (format!("--port={port}"), format!("--upstream=http://localhost:{port}"));
+    let (listen, itself) =
+        (format!("--port={port}"), format!("--upstream=http://localhost:{port}"));
     for (arguments, cause) in [
         (&[UNUSED, &listen][..], "cannot listen on 127.0.0.1:"),
         (&[&itself, &listen], "is where this server would listen"),

@@ -35,7 +35,8 @@ impl Running {
         let (mut stdout, mut url) = (BufReader::new(child.stdout.take().unwrap()), String::new());
         stdout.read_line(&mut url).unwrap();
         let upstream = Upstream::parse(&url);
-        let upstream = upstream.unwrap_or_else(|_| panic!("{}", rest(child.stderr.as_mut().unwrap())));
+        let upstream =
+            upstream.unwrap_or_else(|_| panic!("{}", rest(child.stderr.as_mut().unwrap())));
         Self { child, stdout, client: Transport::new(upstream).unwrap() }
     }
 
@@ -95,8 +96,7 @@ fn prompt(text: &str) -> Request {
 }
 
 fn conversation(messages: Value) -> Request {
-    let body =
-        json!({"model": "claude-sonnet-4-6", "max_tokens": 64, "stream": true, "messages": messages});
+    let body = json!({"model": "claude-sonnet-4-6", "max_tokens": 64, "stream": true, "messages": messages});
     let request = Request::post("/v1/messages", body.to_string());
     let request = request.header("anthropic-version", "2023-06-01").unwrap();
     request.header("x-api-key", "dummy").unwrap()

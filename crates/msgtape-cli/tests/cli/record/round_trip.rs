@@ -35,7 +35,8 @@ async fn chunk_boundaries_pacing_and_endings_survive() {
         });
 
         let sandbox = Sandbox::new();
-        let recorder = Running::start(&mut sandbox.command(&["record", "tape", "--upstream", &url]));
+        let recorder =
+            Running::start(&mut sandbox.command(&["record", "tape", "--upstream", &url]));
         assert_eq!(pieces(&recorder, "hello").await.0, expected);
         assert_eq!(recorder.stop(Signal::SIGTERM).status, 0);
         drop(upstream);

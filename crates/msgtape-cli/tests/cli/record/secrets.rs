@@ -83,7 +83,8 @@ async fn planted_secrets_are_in_no_tape_log_or_diff_and_the_next_turn_still_matc
     let url = url.replace("//", &format!("//me:{REFRESH_TOKEN}@"));
     let arguments = ["record", "tape", "--upstream", &url, "--also=/"];
     let recorder = Running::start(&mut sandbox.command(&arguments));
-    let login = Request::post("/v1/oauth/token", json!({"refresh_token": REFRESH_TOKEN}).to_string());
+    let login =
+        Request::post("/v1/oauth/token", json!({"refresh_token": REFRESH_TOKEN}).to_string());
     assert!(recorder.call(login).await.1.contains(ACCESS_TOKEN));
     let (live, mut live_history) = converse(&recorder).await;
     assert_eq!(live, format!("Use {API_KEY} or {BEARER} or {ACCESS_TOKEN}"));

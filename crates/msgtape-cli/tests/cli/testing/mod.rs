@@ -28,8 +28,7 @@ fn the_page_shows_the_helpers_and_examples_as_they_are() {
 async fn ask(base_url: &str, question: &str) -> Option<String> {
     let transport = Transport::new(Upstream::parse(base_url).unwrap()).unwrap();
     let messages = json!([{"role": "user", "content": question}]);
-    let body =
-        json!({"model": "claude-sonnet-4-6", "max_tokens": 4096, "stream": true, "messages": messages});
+    let body = json!({"model": "claude-sonnet-4-6", "max_tokens": 4096, "stream": true, "messages": messages});
     let request = Request::post("/v1/messages", body.to_string());
     let request = request.header("anthropic-version", "2023-06-01").unwrap();
     for _ in 0..3 {
