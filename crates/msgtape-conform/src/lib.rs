@@ -1,1 +1,32 @@
-//! Conformance suites for Anthropic Messages API clients, servers and gateways.
+//! Conformance suites for clients, servers and gateways of the Anthropic Messages API.
+//!
+//! A [`Suite`] is a list of [`Case`]s, which are data built into the crate. A [`Runner`] puts one
+//! case at a time to its subject, and gives an [`Outcome`].
+//!
+//! ```
+//! use msgtape_conform::{DEFAULT_MODEL, ReferenceClient, Runner, Status, Suite};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let suite = Suite::Client;
+//! let mut runner = Runner::client(ReferenceClient::default(), suite.default_timeout()).await?;
+//! for case in suite.cases(DEFAULT_MODEL).iter().filter(|case| case.is_under("client/text")) {
+//!     assert_eq!(runner.run(case).await.status, Status::Passed);
+//! }
+//! # Ok(()) }
+//! ```
+
+mod case;
+mod check;
+mod known;
+mod observation;
+mod outcome;
+mod runner;
+mod subject;
+mod upstream;
+
+pub use case::{Case, DEFAULT_MODEL, Suite};
+pub use known::KnownFailures;
+pub use outcome::{Evidence, Mismatch, Outcome, Side, Status};
+pub use runner::{Runner, StartError};
+pub use subject::{ADAPTERS, Adapter, AdapterSource, Answer, Call, Calling, Client};
+pub use subject::{Front, ReferenceClient};

@@ -1,6 +1,6 @@
 //! What `record` and `replay` share: the address, the command to run, and stopping.
 
-mod environment;
+pub mod environment;
 mod signals;
 
 use std::ffi::OsString;

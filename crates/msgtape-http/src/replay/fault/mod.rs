@@ -6,6 +6,8 @@ mod syntax;
 
 use std::time::Duration;
 
+use msgtape_tape::Response;
+
 pub(super) use plan::{Plan, Trap, injected};
 pub use syntax::FaultError;
 
@@ -53,6 +55,16 @@ enum Place {
     Event(usize),
     /// After this many bytes.
     Byte(usize),
+}
+
+impl Fault {
+    /// The response as this fault would leave it, or `None` if it lacks the place. A status, a stall
+    /// and a chunk size belong to serving, and do not show in it.
+    pub fn applied_to(&self, response: &Response) -> Option<Response> {
+        let (mut plan, mut trap) = (Plan::new(response), [Trap::new(self.clone())]);
+        plan.spring(&mut trap, self.exchange.unwrap_or(1));
+        trap[0].shortfall().is_none().then(|| plan.response.into_owned())
+    }
 }
 
 impl std::fmt::Display for Fault {

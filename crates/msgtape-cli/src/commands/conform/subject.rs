@@ -1,0 +1,106 @@
+//! What is tested, and how the runner gets at it.
+
+use std::process::Command;
+use std::time::Duration;
+
+use anyhow::Context;
+use msgtape_conform::{Adapter, DEFAULT_MODEL, Front, ReferenceClient, Runner, Suite};
+use msgtape_http::transport::Upstream;
+
+use super::args::{ClientArgs, FrontArgs, GatewayArgs, ServerArgs};
+use crate::commands::server::environment::{self, Credentials};
+
+pub enum Subject<'a> {
+    Client(&'a ClientArgs),
+    Server(&'a ServerArgs),
+    Gateway(&'a GatewayArgs),
+}
+
+impl Subject<'_> {
+    pub fn suite(&self) -> Suite {
+        match self {
+            Self::Client(_) => Suite::Client,
+            Self::Server(_) => Suite::Server,
+            Self::Gateway(_) => Suite::Gateway,
+        }
+    }
+
+    pub fn model(&self) -> &str {
+        match self {
+            Self::Server(ServerArgs { model: Some(model), .. })
+            | Self::Gateway(GatewayArgs { model, .. }) => model,
+            _ => DEFAULT_MODEL,
+        }
+    }
+
+    /// Whether the optional cases run without being named.
+    pub fn has_policy(&self) -> bool {
+        matches!(self, Self::Client(args) if args.policy || args.command.is_empty())
+    }
+
+    /// What reports call it. A URL is shown without its credentials and query.
+    pub fn name(&self) -> anyhow::Result<String> {
+        Ok(match self {
+            Self::Client(args) if args.command.is_empty() => "the reference client".into(),
+            Self::Client(args) => args.command.join(" ".as_ref()).to_string_lossy().into(),
+            Self::Server(ServerArgs { front, .. }) | Self::Gateway(GatewayArgs { front, .. }) => {
+                format!("{} ({})", front.upstream()?, self.model())
+            }
+        })
+    }
+
+    pub async fn start(&self, timeout: Option<Duration>) -> anyhow::Result<Runner> {
+        let (model, timeout) = (self.model(), timeout.unwrap_or(self.suite().default_timeout()));
+        Ok(match self {
+            Self::Client(args) if args.command.is_empty() => {
+                Runner::client(ReferenceClient::default(), timeout).await?
+            }
+            Self::Client(args) => {
+                let words = args.command.clone();
+                let adapter = Adapter::new(move |base_url: &str| {
+                    let mut command = Command::new(&words[0]);
+                    environment::prepare(
+                        command.args(&words[1..]),
+                        base_url,
+                        Credentials::Withheld,
+                    );
+                    command
+                });
+                Runner::client(adapter, timeout).await?
+            }
+            Self::Server(args) => Runner::server(args.front.front()?, model, timeout).await?,
+            Self::Gateway(args) => {
+                let address = (args.upstream_host, args.upstream_port.unwrap_or_default()).into();
+                anyhow::ensure!(
+                    !args.front.upstream()?.is_at(address),
+                    "the URL is our own upstream's; give the gateway's URL"
+                );
+                Runner::gateway(args.front.front()?, address, model, timeout).await?
+            }
+        })
+    }
+}
+
+impl FrontArgs {
+    fn front(&self) -> anyhow::Result<Front> {
+        // Neither message quotes its argument, which may be a key given by mistake.
+        let read_key = |name: &str| {
+            let key = std::env::var(name).ok().filter(|key| !key.trim().is_empty());
+            key.context("the environment variable that --key-env names is not set")
+        };
+        let key = self.key_env.as_deref().map(read_key).transpose()?;
+        let split = |header: &String| {
+            let (name, value) = header.split_once(':').context("--header takes `NAME: VALUE`")?;
+            anyhow::Ok((name.trim().into(), value.trim().into()))
+        };
+        let headers: Vec<_> = self.header.iter().map(split).collect::<Result<_, _>>()?;
+        Ok(Front::new(self.upstream()?, key.as_deref().map(str::trim), &headers)?)
+    }
+
+    fn upstream(&self) -> anyhow::Result<Upstream> {
+        let url = self.url.as_deref().unwrap_or_default().trim_end_matches('/');
+        // People paste the endpoint, or the base URL of an SDK that counts /v1 as part of it.
+        let base = url.strip_suffix("/v1/messages").or(url.strip_suffix("/v1")).unwrap_or(url);
+        Ok(Upstream::choose(Some(base), |name| std::env::var(name).ok())?)
+    }
+}

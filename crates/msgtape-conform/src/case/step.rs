@@ -1,0 +1,166 @@
+//! One call of a conversation, and the request that it amounts to.
+
+use std::collections::BTreeMap;
+
+use msgtape::scenario::JsonObject;
+use msgtape_protocol::json::{Field, Object};
+use msgtape_protocol::{ADVISOR_BETA, ADVISOR_TOOL_TYPE, API_VERSIONS, BlockKind, Message};
+use msgtape_tape::{Endpoint, Request};
+use serde::Deserialize;
+
+use super::Script;
+use super::values::{JsonList, Rewrites};
+use crate::Call;
+use crate::check::{Check, stop_word};
+
+const MAX_TOKENS: u64 = 128;
+
+/// What to ask, what the upstream answers, and what must hold afterwards.
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Step {
+    /// The model's name, as JSON.
+    #[serde(skip)]
+    pub model: String,
+    /// The user's words, unless the last reply awaits tool results or is paused.
+    pub ask: Option<String>,
+    /// Whether a later step begins a new conversation.
+    pub restart: bool,
+    /// Messages that follow the user's.
+    pub messages: JsonList,
+    /// Laid over `model`, `max_tokens`, `stream` and `messages`. Null takes a field out.
+    pub request: JsonObject,
+    pub stream: bool,
+    pub path: String,
+    /// An empty value takes a header out.
+    pub headers: BTreeMap<String, String>,
+    /// Edits to the request's text.
+    pub tamper: Rewrites,
+    /// Whether to hang up once the held part of the reply has arrived.
+    pub abort: bool,
+    /// What the upstream answers first, once each.
+    pub before: Vec<Script>,
+    /// What it answers from then on.
+    pub reply: Script,
+    pub expect: Vec<Check>,
+}
+
+/// A conversation so far.
+#[derive(Debug, Default)]
+pub(crate) struct Talk {
+    /// Goes into the first prompt, so that the upstream knows the conversation's requests.
+    pub nonce: Option<String>,
+    /// The replies to earlier steps.
+    pub replies: Vec<Message>,
+    messages: Vec<String>,
+}
+
+impl Step {
+    /// Adds this step's messages to the conversation, and gives the call in a client's terms.
+    pub fn call(&self, talk: &mut Talk) -> Call {
+        if self.restart {
+            talk.messages.clear();
+        }
+        let new = talk.messages.is_empty();
+        let mut messages: Vec<Object> = self.user_message(talk, new).into_iter().collect();
+        messages.extend(self.messages.0.iter().map(|message| message.fields.clone()));
+        talk.messages.extend(messages.iter().map(Object::to_string));
+        let params = self.params();
+        let has_advisor =
+            params.raw("tools").is_some_and(|tools| tools.contains(ADVISOR_TOOL_TYPE));
+        let betas = has_advisor.then(|| ADVISOR_BETA.into()).into_iter().collect();
+        Call { new, stream: self.stream, params, betas, messages }
+    }
+
+    /// The same call as an HTTP request, with the whole conversation.
+    pub fn request(&self, call: &Call, talk: &Talk) -> Request {
+        let mut body = call.params.clone();
+        if Endpoint::of(&self.path) == Endpoint::Messages && body.get("stream").is_none() {
+            body.set("stream", self.stream);
+        }
+        if self.request.0.get("messages").is_none() {
+            body.set("messages", Field::array(&talk.messages));
+        }
+        let mut body = self.tamper.apply(body.to_string());
+        if let Some(word) = talk.replies.last().and_then(stop_word) {
+            body = body.replace("$stop_word", &word);
+        }
+        let mut headers = BTreeMap::from([("anthropic-version".into(), API_VERSIONS[0].into())]);
+        headers.extend(call.betas.iter().map(|beta| ("anthropic-beta".into(), beta.clone())));
+        headers.extend(self.headers.clone());
+        let headers = Some(headers.into_iter().collect());
+        Request { path: self.path.clone(), headers, ..Request::messages(body) }
+    }
+
+    /// Whether the upstream fails in it, which a gateway may hold against the upstream.
+    pub fn scripts_failure(&self) -> bool {
+        self.before.iter().chain([&self.reply]).any(Script::is_failure)
+    }
+
+    fn params(&self) -> Object {
+        let mut params = Object::default()
+            .with("model", Field::Raw(self.model.clone()))
+            .with("max_tokens", MAX_TOKENS);
+        for (key, value) in self.request.0.iter() {
+            match *value == Field::null() {
+                true => drop(params.remove(key)),
+                false => params.set(key, value.clone()),
+            }
+        }
+        params
+    }
+
+    fn user_message(&self, talk: &Talk, new: bool) -> Option<Object> {
+        let said = |usual: &str| self.ask.as_deref().unwrap_or(usual).to_owned();
+        let content: Field = match (talk.replies.last().filter(|_| !new), &talk.nonce) {
+            (None, Some(nonce)) => format!("{} [{nonce}]", said("When is high tide?")).into(),
+            (None, None) => said("Why is the sky blue? Answer in one sentence.").into(),
+            (Some(last), _) if last.blocks(BlockKind::ToolUse).next().is_some() => results(last),
+            (Some(last), _) if last.envelope.text("stop_reason") == Some("pause_turn") => {
+                return None;
+            }
+            (Some(_), _) => said("Thank you. Now say goodbye.").into(),
+        };
+        Some(Object::default().with("role", "user").with("content", content))
+    }
+}
+
+impl Talk {
+    pub fn new(nonce: Option<String>) -> Self {
+        Self { nonce, ..Self::default() }
+    }
+
+    pub fn add_reply(&mut self, reply: Message) {
+        let content = Field::array(&reply.content);
+        let message = Object::default().with("role", "assistant").with("content", content);
+        self.messages.push(message.to_string());
+        self.replies.push(reply);
+    }
+}
+
+impl Default for Step {
+    fn default() -> Self {
+        Self {
+            model: String::new(),
+            ask: None,
+            restart: false,
+            messages: JsonList::default(),
+            request: JsonObject::default(),
+            stream: true,
+            path: Request::default().path,
+            headers: BTreeMap::new(),
+            tamper: Rewrites::default(),
+            abort: false,
+            before: Vec::new(),
+            reply: Script::default(),
+            expect: Vec::new(),
+        }
+    }
+}
+
+fn results(reply: &Message) -> Field {
+    Field::array(reply.blocks(BlockKind::ToolUse).map(|call| {
+        let result = Object::default().with("type", "tool_result");
+        result.with("tool_use_id", call.call_id().unwrap_or_default()).with("content", "Calm, 18 C")
+    }))
+}

@@ -1,0 +1,54 @@
+//! The known-failures file.
+
+use crate::{Case, Outcome, Status};
+
+/// Cases that are expected to go wrong: an id a line, with `#` before a comment.
+#[derive(Debug, Clone, Default)]
+pub struct KnownFailures {
+    ids: Vec<String>,
+    /// The entries that name no case, each with its line.
+    unknown: Vec<(usize, String)>,
+}
+
+impl KnownFailures {
+    /// Reads the entries for a suite. Those of the other suites are left alone, so that one file
+    /// can serve all three.
+    pub fn parse(text: &str, cases: &[Case]) -> Self {
+        let suite = cases.first().and_then(|case| case.id.split('/').next()).unwrap_or_default();
+        let mut known = Self::default();
+        for (line, text) in (1..).zip(text.lines()) {
+            let entry = text.split('#').next().unwrap_or_default().trim();
+            let first = entry.split('/').next().unwrap_or_default();
+            let is_for_another = first != suite && matches!(first, "client" | "server" | "gateway");
+            let names = |case: &&Case| case.id == entry || case.id == format!("{suite}/{entry}");
+            match cases.iter().find(names) {
+                Some(case) => known.ids.push(case.id.clone()),
+                None if entry.is_empty() || is_for_another => {}
+                None => known.unknown.push((line, entry.into())),
+            }
+        }
+        known
+    }
+
+    /// A stale outcome for each entry that names no case.
+    pub fn unknown(&self) -> impl Iterator<Item = Outcome> {
+        self.unknown.iter().map(|(line, entry)| Outcome {
+            status: Status::Stale,
+            reason: Some(format!("line {line} of the known failures names no case")),
+            ..Outcome::passed(entry, "An entry of the known failures")
+        })
+    }
+
+    /// Turns a listed failure into [`Status::Known`], and a listed pass into [`Status::Stale`].
+    pub fn apply(&self, outcome: &mut Outcome) {
+        match outcome.status {
+            _ if !self.ids.contains(&outcome.id) => {}
+            Status::Failed | Status::Advisory => outcome.status = Status::Known,
+            Status::Passed => {
+                outcome.status = Status::Stale;
+                outcome.reason = Some("it passes now: take it out of the known failures".into());
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! What was seen of one step, on every side.
+
+use std::time::Instant;
+
+use msgtape_http::transport::HeaderMap;
+use msgtape_protocol::{FaultKind, Message};
+use msgtape_tape::{Exchange, Headers, Request, Response};
+
+use crate::Answer;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Observation {
+    /// What the subject was asked to send.
+    pub asked: Request,
+    /// What it gave back, or why it gave nothing that can be judged.
+    pub answer: Result<Answer, String>,
+    /// What a server or a gateway sent.
+    pub response: Option<Response>,
+    /// What the upstream got from a client or a gateway.
+    pub received: Vec<Received>,
+    pub held: Held,
+    /// Whether a connection took a second request, where that was tried.
+    pub reusable: Option<bool>,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Received {
+    pub exchange: Exchange,
+    pub at: Instant,
+}
+
+/// What became of a response that the upstream held back.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Held {
+    Never,
+    Waiting,
+    /// The client did not get the first part in time.
+    Unseen,
+    /// The client got the first part, and the connection stayed open.
+    Seen,
+    /// The client got the first part, and then the connection was closed.
+    HungUp,
+}
+
+impl Observation {
+    pub fn new(asked: Request, answer: Result<Answer, String>) -> Self {
+        let (received, held) = (Vec::new(), Held::Never);
+        Self { asked, answer, response: None, received, held, reusable: None }
+    }
+
+    pub fn message(&self) -> Option<&Message> {
+        match &self.answer {
+            Ok(Answer::Message(message)) => Some(message),
+            _ => None,
+        }
+    }
+}
+
+/// What a lenient client makes of a response: whatever ends properly, with no error, is a message.
+pub(crate) fn answer_in(response: &Response) -> Answer {
+    if response.status != 200 {
+        let body = String::from_utf8_lossy(&response.body.bytes);
+        return Answer::Error(format!("HTTP {}: {}", response.status, body.trim()));
+    }
+    let reply = response.reply();
+    let is_cut = |kind: &&FaultKind| {
+        !response.is_stream || matches!(kind, FaultKind::Truncated | FaultKind::UnterminatedEvent)
+    };
+    match (&reply.round.error, reply.faults.iter().map(|fault| &fault.kind).find(is_cut)) {
+        (Some(error), _) => Answer::Error(error.to_string()),
+        (None, Some(cut)) => Answer::Error(cut.to_string()),
+        (None, None) => Answer::Message(reply.message),
+    }
+}
+
+pub(crate) fn headers_of(headers: &HeaderMap) -> Headers {
+    headers.iter().map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes()))).collect()
+}
