@@ -97,18 +97,18 @@ fn other(response: &Response) -> ResponseView {
 /// A stream leaves out some fields that a whole message gives as null.
 fn without_nulls(object: &Object) -> Object {
     let present = object.iter().filter(|(_, field)| **field != Field::null());
-    present.map(|(key, field)| (key.into(), field.clone())).collect()
+    present.map(|(key, field)| (key, field.clone())).collect()
 }
 
 fn lines(body: &[u8]) -> String {
     let numbered =
         Document::from_bytes(body).map(|document| Numbering::blind().json(document.root()));
-    match numbered.as_deref().map(Document::parse) {
-        Ok(Ok(document)) => lay_out(document.root()),
-        _ => body
-            .trim_ascii_end()
-            .split(|&byte| byte == b'\n')
-            .map(|line| format!("{}\n", line.trim_ascii_end().escape_ascii()))
-            .collect(),
+    if let Ok(Ok(document)) = numbered.as_deref().map(Document::parse) {
+        return lay_out(document.root());
     }
+    let line = |line: &[u8]| match str::from_utf8(line.trim_ascii_end()) {
+        Ok(text) => format!("{text}\n"),
+        Err(_) => format!("{}\n", line.trim_ascii_end().escape_ascii()),
+    };
+    body.trim_ascii_end().split(|&byte| byte == b'\n').map(line).collect()
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use msgtape_protocol::json::{Document, Kind, quote, quote_into};
 use msgtape_protocol::limits;
-use saphyr_parser::{Event, Parser, ScalarStyle, Tag};
+use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
 
 /// A binary scalar becomes an object with its base64 under this key.
 pub const BINARY: &str = "!binary";
@@ -28,12 +28,24 @@ pub fn to_json(yaml: &str) -> Result<String, String> {
         ..Writer::default()
     };
     for parsed in Parser::new_from_str(&text) {
-        let (event, span) = parsed.map_err(|error| {
-            format!("line {}: invalid YAML: {}", error.marker().line(), error.info())
-        })?;
+        let (event, span) = parsed.map_err(|error| describe(&error))?;
         writer.event(event).map_err(|cause| format!("line {}: {cause}", span.start.line()))?;
     }
     Ok(writer.json)
+}
+
+fn describe(error: &ScanError) -> String {
+    // The parser reads ahead, and so meets its own limit on brackets before we meet ours.
+    let cause = if error.info().contains("recursion limit") {
+        too_deep()
+    } else {
+        format!("invalid YAML: {}", error.info())
+    };
+    format!("line {}: {cause}", error.marker().line())
+}
+
+fn too_deep() -> String {
+    format!("nested deeper than the limit of {}", limits::NESTING)
 }
 
 #[derive(Default)]
@@ -80,7 +92,7 @@ impl Writer {
 
     fn open(&mut self, anchor: usize, is_mapping: bool) -> Result<(), String> {
         if self.open.len() == limits::NESTING {
-            return Err(format!("nested deeper than the limit of {}", limits::NESTING));
+            return Err(too_deep());
         }
         let start = self.begin_node();
         self.json.push(if is_mapping { '{' } else { '[' });

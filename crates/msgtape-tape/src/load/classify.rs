@@ -55,6 +55,10 @@ pub fn by_start(start: &[u8], trusted: bool) -> Start {
         [] => foreign("it is empty"),
         [b'{' | b'[', ..] => Start::Json,
         [b'<', ..] => foreign(&describe_markup(text)),
+        [b'`', b'`', b'`', ..] => {
+            foreign("it starts with a Markdown code fence; remove the fences")
+        }
+        [b'/', b'/' | b'*', ..] => foreign("it starts with a comment, which JSON does not allow"),
         _ if is_event_stream(text) => event_stream(text, trusted),
         _ if trusted && b"event:".starts_with(text) => Start::Stream,
         _ if is_yaml_cassette(text) => Start::Yaml,
@@ -89,7 +93,7 @@ fn event_stream(text: &[u8], trusted: bool) -> Start {
 
 fn is_yaml_cassette(text: &[u8]) -> bool {
     let keys = ["interactions:", "http_interactions:", "- request:"];
-    text.split(|&byte| byte == b'\n')
+    text.split(|byte| matches!(byte, b'\n' | b'\r'))
         .any(|line| keys.iter().any(|key| line.starts_with(key.as_bytes())))
 }
 

@@ -8,7 +8,9 @@ use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
 use msgtape_protocol::json::quote;
+use msgtape_tape::redact::Redactor;
 use msgtape_tape::{Error, Exchange, Tape, import, load};
+use proptest::prelude::*;
 
 use crate::support::*;
 
@@ -212,6 +214,7 @@ fn bad_cassettes_are_refused_with_the_place_and_the_cause() {
         (format!("a0: &a0 lol\n{aliases}"), "YAML aliases expand past the limit"),
         ("a: &a [*a]".into(), "line 1: an alias refers to a value that holds it"),
         (format!("a:\n{}x", "- ".repeat(200)), "line 2: nested deeper than the limit of 128"),
+        (format!("a: {}", "[".repeat(999)), "line 1: nested deeper than the limit of 128"),
         ("interactions:\n- 'open".into(), "line 2: invalid YAML"),
         ("interactions:\n- response: {}".into(), "interaction 1: it has no request"),
         (vcr("body: !!binary '%'", "code: 200"), "interaction 1: a body is not valid base64"),
@@ -221,5 +224,43 @@ fn bad_cassettes_are_refused_with_the_place_and_the_cause() {
     ];
     for (text, expected) in cases {
         assert_says(read(&text).unwrap_err(), expected);
+    }
+}
+
+#[test]
+fn a_gzip_bomb_is_refused() {
+    let member = compress!(GzEncoder, vec![0; 1 << 20]);
+    let bomb = STANDARD.encode(member.repeat(513));
+    assert_says(
+        read(&vcr(&format!("body: !!binary {bomb}"), "code: 200")).unwrap_err(),
+        "larger than the limit of 512 MiB",
+    );
+}
+
+proptest! {
+    #![proptest_config(testkit::generate::config(256))]
+
+    #[test]
+    fn a_damaged_cassette_is_refused_or_can_be_redacted_and_compared(
+        is_har: bool,
+        damage in prop::collection::vec((any::<prop::sample::Index>(), r#"[]\[{}"'\\:,?&*!é\n -]|\\ud83d|&a |\*a |\? |://a:b@|\\n"#), 1..4),
+    ) {
+        let body = quote(&writer().thinking(&["sk-ant-api03-", "0000000000é"], "c2ln").tool_use("t", "n", &["{\"a\":\"b\"}"]).cut());
+        let mut text = match is_har {
+            true => har(&format!(r#"{{"text":{body}}}"#), ""),
+            false => vcr(&format!("parsed_body: &a {REQUEST}"), &format!("code: 200, body: {body}")),
+        };
+        for (at, piece) in damage {
+            let (at, _) = text.char_indices().nth(at.index(text.chars().count())).unwrap();
+            text.insert_str(at, &piece);
+        }
+        if let Ok(mut tape) = read(&text) {
+            let redactor = Redactor::default();
+            for exchange in &mut tape.exchanges {
+                redactor.exchange(exchange);
+                prop_assert!(redactor.exchange(exchange).is_empty());
+            }
+            prop_assert_eq!(msgtape_tape::diff::tapes(&tape, &tape), []);
+        }
     }
 }

@@ -98,6 +98,7 @@ fn what_is_not_ours_is_named() {
         ),
         ("e\0v\0e\0", "UTF-16 without a byte-order mark"),
         ("", "empty"),
+        ("```json\n{}\n```", "Markdown code fence"),
         ("{\"a\":\n}", "invalid JSON: expected value at line 2"),
         ("Dear diary", "not a Messages API stream"),
     ];
