@@ -1,6 +1,6 @@
 //! What is known about a request besides its body.
 
-use msgtape_protocol::Catalog;
+use msgtape_protocol::{API_VERSIONS, Catalog};
 
 /// The surroundings of a request. The default is `POST /v1/messages`, with unknown headers and the
 /// built-in catalog.
@@ -88,6 +88,11 @@ impl Headers {
     pub(crate) fn has_beta(&self, name: &str) -> Option<bool> {
         let is_known = self.live || self.betas.is_some();
         is_known.then(|| self.beta_names().any(|beta| beta.starts_with(name)))
+    }
+
+    /// Whether the request is known to ask for the version that removed sampling.
+    pub(crate) fn is_new_version(&self) -> bool {
+        self.version.as_deref() == Some(API_VERSIONS[1])
     }
 
     pub(crate) fn beta_names(&self) -> impl Iterator<Item = &str> {

@@ -8,6 +8,9 @@ use serde::Serialize;
 
 use crate::Rule;
 
+const MOST_OF_A_KIND: usize = 20;
+const LONGEST_TEXT: usize = 240;
+
 /// One fault. `Display` gives it on one line.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Finding {
@@ -80,10 +83,41 @@ pub fn first_refusal(findings: &[Finding]) -> Option<(&Finding, &Refusal)> {
 }
 
 impl Finding {
+    pub(crate) fn new(
+        rule: &'static Rule,
+        severity: Severity,
+        at: Location,
+        message: impl fmt::Display,
+    ) -> Self {
+        let message = clipped(message.to_string());
+        Self { rule, severity, message, at, earlier: None, refusal: None }
+    }
+
     /// Whether its severity is [`Severity::Error`].
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }
+}
+
+impl Location {
+    pub(crate) fn new(body: Body, span: Range<usize>, label: impl Into<String>) -> Self {
+        Self { exchange: None, body, span, label: clipped(label.into()) }
+    }
+}
+
+/// Whether one more finding of this kind is worth reporting. The bound keeps the work linear in a
+/// body that repeats one mistake thousands of times.
+pub(crate) fn has_room(findings: &[Finding], rule: &Rule, severity: Severity) -> bool {
+    let alike = |finding: &&Finding| finding.rule == rule && finding.severity == severity;
+    findings.iter().filter(alike).count() < MOST_OF_A_KIND
+}
+
+/// Messages quote ids and names, which can be of any length.
+fn clipped(mut text: String) -> String {
+    if let Some((end, _)) = text.char_indices().nth(LONGEST_TEXT) {
+        text.replace_range(end.., "…");
+    }
+    text
 }
 
 impl fmt::Display for Finding {

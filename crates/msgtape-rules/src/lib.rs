@@ -22,14 +22,20 @@
 
 mod context;
 mod conversation;
+mod example;
 mod finding;
+mod path;
+mod reference;
 mod request;
 mod response;
 mod rule;
+mod shape;
 
 pub use context::{Endpoint, Headers, RequestContext};
 pub use conversation::{Conversation, Exchange, Served};
+pub use example::Example;
 pub use finding::{Body, Finding, Location, Refusal, Severity, first_refusal};
+pub use reference::reference_page;
 pub use request::{check_request, check_request_body};
 pub use response::{Asked, Response, ResponseChecker, check_response};
-pub use rule::Rule;
+pub use rule::{Evidence, GROUPS, Group, Rule};

@@ -1,15 +1,72 @@
 //! Rules over one request.
 
-use msgtape_protocol::json::Json;
+pub(crate) mod caching;
+pub(crate) mod client_calls;
+pub(crate) mod fields;
+pub(crate) mod headers;
+pub(crate) mod messages;
+pub(crate) mod parameters;
+mod report;
+mod schema;
+pub(crate) mod schemas;
+pub(crate) mod server_calls;
+pub(crate) mod thinking;
+pub(crate) mod thinking_blocks;
+pub(crate) mod tools;
+mod view;
 
-use crate::{Finding, RequestContext};
+use msgtape_protocol::json::{Document, Json};
 
-/// Checks a parsed request body and its headers.
-pub fn check_request(_request: Json<'_>, _context: &RequestContext<'_>) -> Vec<Finding> {
-    Vec::new()
+use crate::{Endpoint, Finding, RequestContext};
+pub(crate) use report::Report;
+pub(crate) use view::{Block, Message, Request, Role, Type};
+
+/// Checks a parsed request body and its headers. Findings come in about the order in which the API
+/// validates, so the first error is the one that it would most likely answer with.
+pub fn check_request(request: Json<'_>, context: &RequestContext<'_>) -> Vec<Finding> {
+    check(&Request::new(request, context))
 }
 
 /// Checks a request body that may not be JSON.
-pub fn check_request_body(_body: &[u8], _context: &RequestContext<'_>) -> Vec<Finding> {
-    Vec::new()
+pub fn check_request_body(body: &[u8], context: &RequestContext<'_>) -> Vec<Finding> {
+    match parse(body, context) {
+        Ok(document) => check_request(document.root(), context),
+        Err(findings) => findings,
+    }
+}
+
+/// The document, or else every finding that there is for a body that no rule can read.
+pub(crate) fn parse<'a>(
+    body: &'a [u8],
+    context: &RequestContext<'_>,
+) -> Result<Document<'a>, Vec<Finding>> {
+    if context.endpoint == Endpoint::Other {
+        return Err(headers::check(context.headers));
+    }
+    fields::parse(body).map_err(|finding| [headers::check(context.headers), vec![*finding]].concat())
+}
+
+pub(crate) fn check(request: &Request<'_>) -> Vec<Finding> {
+    let mut report = Report::new(request.root, headers::check(request.context.headers));
+    if request.context.endpoint == Endpoint::Other {
+        return report.findings;
+    }
+    fields::check(request, &mut report);
+    // What a malformed message was meant to be is unknown, so anything more would be a guess.
+    let messages_are_readable = !report.has_error_in("messages");
+    headers::check_betas(request, &mut report);
+    parameters::check(request, &mut report);
+    thinking::check(request, &mut report);
+    tools::check(request, &mut report);
+    schemas::check(request, &mut report);
+    if messages_are_readable {
+        messages::check(request, &mut report);
+        if !report.has_finding_of(&messages::BLOCK_IN_WRONG_ROLE) {
+            client_calls::check(request, &mut report);
+            server_calls::check(request, &mut report);
+        }
+        thinking_blocks::check(request, &mut report);
+        caching::check(request, &mut report);
+    }
+    report.findings
 }

@@ -1,9 +1,24 @@
 //! Rules over one response.
 
-use msgtape_protocol::json::Json;
-use msgtape_protocol::{Ending, Listener};
+mod asked;
+pub(crate) mod blocks;
+mod checker;
+pub(crate) mod envelope;
+pub(crate) mod fields;
+pub(crate) mod framing;
+pub(crate) mod grammar;
+pub(crate) mod outcome;
+mod report;
 
-use crate::{Endpoint, Finding, RequestContext};
+use msgtape_protocol::json::Document;
+use msgtape_protocol::{Ending, Listener, Parser, Round};
+
+use crate::path::Path;
+use crate::{Endpoint, Finding};
+pub use asked::Asked;
+pub use checker::ResponseChecker;
+pub(crate) use fields::ADVICE;
+pub(crate) use report::{Cursor, Spot};
 
 /// A whole response.
 #[derive(Debug, Clone, Copy)]
@@ -18,6 +33,41 @@ pub struct Response<'a> {
     pub ending: Ending,
 }
 
+/// Checks a whole response: a stream, a message, a token count or an error envelope.
+pub fn check_response(response: Response<'_>, asked: &Asked) -> Vec<Finding> {
+    check_with(response, asked, &mut ())
+}
+
+/// Checks a response, and lets `listener` hear the same pass of the parser.
+pub(crate) fn check_with(
+    response: Response<'_>,
+    asked: &Asked,
+    listener: &mut impl Listener,
+) -> Vec<Finding> {
+    let mut findings = if response.is_failure() {
+        envelope::check_error(response)
+    } else if asked.endpoint == Endpoint::Messages {
+        let mut checker = ResponseChecker::new(asked);
+        let round = response.parse(&mut (&mut checker, listener));
+        let mut findings = checker.into_findings();
+        findings.extend(envelope::check_form(response, asked, &round));
+        findings
+    } else if asked.endpoint == Endpoint::CountTokens {
+        envelope::check_count(response)
+    } else {
+        Vec::new()
+    };
+    if !response.is_stream
+        && !findings.is_empty()
+        && let Ok(document) = Document::from_bytes(response.body)
+    {
+        for place in findings.iter_mut().flat_map(|it| [Some(&mut it.at), it.earlier.as_mut()]).flatten() {
+            place.label = Path::to(&place.span, document.root()).plain();
+        }
+    }
+    findings
+}
+
 impl<'a> Response<'a> {
     /// An event stream with status 200.
     pub fn stream(body: &'a [u8]) -> Self {
@@ -28,41 +78,18 @@ impl<'a> Response<'a> {
     pub fn json(status: u16, body: &'a [u8]) -> Self {
         Self { status: Some(status), body, is_stream: false, ending: Ending::Complete }
     }
-}
 
-/// What a request lets its response do. The default is an unknown request to `/v1/messages`.
-#[derive(Debug, Clone, Default)]
-pub struct Asked {
-    /// Where the request was sent.
-    pub endpoint: Endpoint,
-}
-
-impl Asked {
-    /// Reads a request.
-    pub fn new(_request: Json<'_>, context: &RequestContext<'_>) -> Self {
-        Self { endpoint: context.endpoint }
-    }
-}
-
-/// Checks a whole response: a stream, a message, a token count or an error envelope.
-pub fn check_response(_response: Response<'_>, _asked: &Asked) -> Vec<Finding> {
-    Vec::new()
-}
-
-/// A [`Listener`] that checks one stream as it arrives. It holds no text or thinking.
-#[derive(Debug)]
-pub struct ResponseChecker<'a>(std::marker::PhantomData<&'a Asked>);
-
-impl<'a> ResponseChecker<'a> {
-    /// A checker for the response to `asked`.
-    pub fn new(_asked: &'a Asked) -> Self {
-        Self(std::marker::PhantomData)
+    pub(crate) fn is_failure(&self) -> bool {
+        self.status.is_some_and(|status| status >= 300)
     }
 
-    /// The findings. Call it after [`Parser::finish`](msgtape_protocol::Parser::finish).
-    pub fn into_findings(self) -> Vec<Finding> {
-        Vec::new()
+    pub(crate) fn parse(&self, listener: &mut impl Listener) -> Round {
+        let mut parser = Parser::new();
+        if self.is_stream {
+            parser.feed(self.body, listener);
+        } else {
+            parser.feed_message(self.body, listener);
+        }
+        parser.finish(self.ending, listener)
     }
 }
-
-impl Listener for ResponseChecker<'_> {}

@@ -1,0 +1,257 @@
+//! Thinking and advice as they are sent back, against how they were served.
+
+use std::cell::LazyCell;
+use std::collections::HashSet;
+
+use msgtape_protocol::json::Json;
+
+use super::digest::Digest;
+use super::served::{Thinking, advice_digest};
+use super::{Conversation, Key, Origin, prefix};
+use crate::request::thinking_blocks::{INVALID_DATA, INVALID_SIGNATURE, MODIFIED};
+use crate::request::{Block, Message, Report, Request, Role, Type};
+use crate::rule::rules;
+
+rules! {
+    "Blocks sent back";
+
+    SIGNATURE_ALTERED: Error "thinking-signature-altered" {
+        summary: "A thinking block comes back with another signature than it was served with.",
+        cause: "The signature was cut or re-encoded in storage, or a placeholder took its place.",
+        cure: "Store it as an opaque string of any length.",
+        evidence: [Docs("build-with-claude/thinking-troubleshooting"), Issue("anthropics/anthropic-sdk-python/issues/1598")],
+        refusal: 400 INVALID_SIGNATURE,
+        example: TWO_TURNS, "Zmlyc3Q=" => "Zmly",
+    }
+    DATA_ALTERED: Error "redacted-thinking-altered" {
+        summary: "A redacted thinking block comes back with other `data` than it was served with.",
+        cause: "The data was cut or re-encoded in storage.",
+        cure: "Store it as an opaque string of any length.",
+        evidence: [Docs("build-with-claude/thinking"), Observed],
+        refusal: 400 INVALID_DATA,
+        example: TWO_TURNS, "c2Vjb25k" => "c2Vj",
+    }
+    TEXT_EDITED: Warning "thinking-text-edited" {
+        summary: "A thinking block comes back with its signature, but with other text.",
+        cause: "The text was trimmed or shortened. The documentation says that this is refused; the \
+                API has been seen to ignore the text.",
+        cure: "Send the block back unchanged.",
+        evidence: [Docs("api/errors"), Observed],
+        refusal: 400 MODIFIED,
+        example: TWO_TURNS, "Ask first." => "Ask.",
+    }
+    REARRANGED: Error "thinking-blocks-rearranged" {
+        summary: "A message holds thinking blocks out of order, or those of two responses.",
+        cause: "The client sorts blocks by kind, or joins a retried reply to the first try.",
+        cure: "Keep each response as one message, in its order.",
+        evidence: [Docs("api/errors"), Observed],
+        refusal: 400 MODIFIED,
+        example: TWO_TURNS,
+            "      {'type': 'redacted_thinking', 'data': 'c2Vjb25k'},\n" => "",
+            "{'type': 'thinking'" => "{'type': 'redacted_thinking', 'data': 'c2Vjb25k'},\n      {'type': 'thinking'",
+    }
+    JOINED: Warning "thinking-blocks-joined" {
+        summary: "Two thinking blocks are now adjacent, which were served with other blocks between them.",
+        cause: "An advisor call and its result were stripped from between them.",
+        cure: "With the pair, leave out the thinking that follows it in the message.",
+        evidence: [Sdk, Issue("can1357/oh-my-pi/pull/6496")],
+        refusal: 400 MODIFIED,
+        example: TWO_TURNS,
+            "      {'type': 'server_tool_use', 'id': 'srvtoolu_1', 'name': 'advisor', 'input': {}},\n" => "",
+            "      {'type': 'advisor_tool_result', 'tool_use_id': 'srvtoolu_1', 'content': {'type': 'advisor_result', 'text': 'Check the tide.'}},\n" => "",
+    }
+    DROPPED: Warning "thinking-dropped-in-tool-loop" {
+        summary: "A reply comes back within its tool loop without some of its thinking.",
+        cause: "The client filters out redacted thinking, or thinking with no text. The model loses \
+                its reasoning in the middle of the turn.",
+        cure: "Within a tool loop, send every block back.",
+        evidence: [Docs("build-with-claude/thinking")],
+        refusal: 400 MODIFIED,
+        example: TWO_TURNS, "      {'type': 'redacted_thinking', 'data': 'c2Vjb25k'},\n" => "",
+    }
+    ADVICE_ALTERED: Error "advisor-result-altered" {
+        summary: "An advisor result comes back with other content than it was served with.",
+        cause: "The client shortened the advice, or has no place for the encrypted form.",
+        cure: "Send it back unchanged, or leave out the call and the result together.",
+        evidence: [Docs("agents-and-tools/tool-use/advisor-tool"), Observed],
+        refusal: 400 "{block}: Advisor tool result content could not be processed",
+        example: TWO_TURNS, "Check the tide." => "Check.",
+    }
+}
+
+/// One thinking block of a message in the request.
+struct Returned<'a> {
+    block: Block<'a>,
+    /// Its place in the message.
+    position: usize,
+    seal: Json<'a>,
+    origin: Option<&'a Origin>,
+}
+
+pub(super) fn check<'a>(conversation: &'a Conversation, request: &Request<'a>, report: &mut Report<'_>) {
+    let chain = LazyCell::new(|| prefix::chain(request));
+    let loop_start = request.open_tool_loop().next().map(|message| message.json.span().start);
+    for message in request.messages.iter().filter(|message| message.role == Role::Assistant) {
+        let blocks = request.blocks_of(message);
+        check_advice(conversation, blocks, report);
+        let is_in_loop = loop_start.is_some_and(|start| message.json.span().start >= start);
+        if !is_in_loop && blocks.iter().all(|block| block.kind != Type::Thinking) {
+            continue;
+        }
+        let returned = returned_thinking(conversation, blocks);
+        let findings = report.findings.len();
+        check_known(&returned, report);
+        let is_unknown = |it: &&Returned<'_>| it.origin.is_none() && !conversation.knows(it.seal);
+        if let Some(unknown) = returned.iter().find(is_unknown) {
+            let tie = strong_tie(conversation, blocks, &returned)
+                .or_else(|| tie_by_text(conversation, blocks, unknown, || chain[message.blocks.start]));
+            check_unknown(unknown, tie, &returned, report);
+        } else if is_in_loop && report.findings.len() == findings {
+            check_dropped(conversation, request, message, &returned, report);
+        }
+    }
+}
+
+impl Conversation {
+    /// Whether this signature was served, by however many responses, or is for another rule.
+    fn knows(&self, seal: Json<'_>) -> bool {
+        seal.as_str().is_none_or(|seal| {
+            seal.is_empty() || self.origins.contains_key(&Key::Seal(Digest::of(&seal)))
+        })
+    }
+}
+
+fn returned_thinking<'a>(conversation: &'a Conversation, blocks: &[Block<'a>]) -> Vec<Returned<'a>> {
+    let returned = |(position, &block): (usize, &Block<'a>)| {
+        let seal = block.seal()?;
+        let origin = conversation.origin(Key::Seal(Digest::of_string(Some(seal))));
+        Some(Returned { block, position, seal, origin })
+    };
+    blocks.iter().enumerate().filter_map(returned).collect()
+}
+
+fn check_advice(conversation: &Conversation, blocks: &[Block<'_>], report: &mut Report<'_>) {
+    for block in blocks.iter().filter(|block| block.kind == Type::ServerResult) {
+        if let Some((id, _)) = block.call_id()
+            && let Some(origin) = conversation.origin(Key::Advice(Digest::of(&id)))
+            && let Some(content) = block.json.get("content")
+            && advice_digest(block.json) != origin.served.advice[origin.item].content
+        {
+            let text = format_args!("the result of `{id}` is not the one that was served");
+            let served_at = origin.place(origin.served.advice[origin.item].at);
+            report.add(&ADVICE_ALTERED, content, text).earlier_at(served_at);
+        }
+    }
+}
+
+/// The blocks whose signatures are intact: their text, and their order.
+fn check_known(returned: &[Returned<'_>], report: &mut Report<'_>) {
+    let mut previous: Option<(&Returned<'_>, &Origin)> = None;
+    for (this, origin) in returned.iter().filter_map(|it| Some((it, it.origin?))) {
+        let served = origin.served.thinking[origin.item];
+        let served_at = || origin.place(served.at);
+        if let Some((text, served_text)) = this.block.json.get("thinking").zip(served.text)
+            && Digest::of_string(Some(text)) != served_text
+        {
+            report.add(&TEXT_EDITED, text, "the thinking is not what was served").earlier_at(served_at());
+        }
+        let Some((before, earlier)) = previous.replace((this, origin)) else { continue };
+        let (rule, text) = if !earlier.is(origin) {
+            if !origin.served.opens_a_message {
+                continue;
+            }
+            (&REARRANGED, "this thinking is from another response than the thinking before it")
+        } else if earlier.item > origin.item {
+            (&REARRANGED, "this thinking was served before the thinking that it now follows")
+        } else if before.position + 1 == this.position
+            && served.ordinal - origin.item > earlier.served.thinking[earlier.item].ordinal - earlier.item
+        {
+            (&JOINED, "other blocks were served between this thinking and the one before it")
+        } else {
+            continue;
+        };
+        report.add(rule, this.block.json, text).earlier(before.block.json);
+        return;
+    }
+}
+
+/// The response that a message came from, by a signature or a call id.
+fn strong_tie<'a>(
+    conversation: &'a Conversation,
+    blocks: &[Block<'_>],
+    returned: &[Returned<'a>],
+) -> Option<&'a Origin> {
+    let by_call = |block: &Block<'_>| {
+        let (id, _) = block.call_id().filter(|_| block.kind != Type::ServerResult)?;
+        conversation.origin(Key::Call(Digest::of(&id)))
+    };
+    returned.iter().find_map(|it| it.origin).or_else(|| blocks.iter().find_map(by_call))
+}
+
+/// The response that a message came from, by its thinking, or by its history and its text.
+fn tie_by_text<'a>(
+    conversation: &'a Conversation,
+    blocks: &[Block<'_>],
+    unknown: &Returned<'_>,
+    history: impl FnOnce() -> Digest,
+) -> Option<&'a Origin> {
+    // A call id that was never served shows that the message is from elsewhere.
+    if blocks.iter().any(|block| block.call_id().is_some()) {
+        return None;
+    }
+    let thinking = unknown.block.json.get("thinking").map(|text| Digest::of_string(Some(text)));
+    thinking.and_then(|text| conversation.origin(Key::ThinkingText(text))).or_else(|| {
+        let text: String = blocks.iter().filter_map(|block| block.text()?.as_str()).collect();
+        let origin = conversation.origin(Key::Reply(history(), Digest::of(&text)))?;
+        origin.served.thinking.iter().any(|served| served.text == thinking).then_some(origin)
+    })
+}
+
+/// A signature that was never served is an altered one if it stands in for one that is missing.
+fn check_unknown(
+    unknown: &Returned<'_>,
+    tie: Option<&Origin>,
+    returned: &[Returned<'_>],
+    report: &mut Report<'_>,
+) {
+    let is_redacted = !unknown.block.json.is_type("thinking");
+    if let Some(origin) = tie
+        && let Some(served) = missing(origin, returned).find(|it| it.text.is_none() == is_redacted)
+    {
+        let (rule, text) = match is_redacted {
+            true => (&DATA_ALTERED, "the redacted data is not what was served"),
+            false => (&SIGNATURE_ALTERED, "the signature is not the one that was served"),
+        };
+        report.add(rule, unknown.seal, text).earlier_at(origin.place(served.at));
+    }
+}
+
+fn check_dropped<'a>(
+    conversation: &'a Conversation,
+    request: &Request<'a>,
+    message: &Message<'a>,
+    returned: &[Returned<'a>],
+    report: &mut Report<'_>,
+) {
+    let blocks = request.blocks_of(message);
+    let sent = blocks.iter().filter(|block| block.kind == Type::Thinking).count();
+    // These have findings of their own, which need no earlier exchange.
+    if sent == 0 && request.thinks_manually() || returned.iter().filter(|it| it.origin.is_some()).count() < sent {
+        return;
+    }
+    let Some(origin) = strong_tie(conversation, blocks, returned) else { return };
+    // Thinking has to go where its prefix has changed, or where advice before it was stripped.
+    let is_bound = request.model.is_some_and(|model| model.prefix_check != Default::default());
+    let lost_advice = !origin.served.advice.is_empty() && blocks.iter().all(|it| it.kind != Type::ServerResult);
+    if let Some(served) = missing(origin, returned).next().filter(|_| !is_bound && !lost_advice) {
+        let text = "this reply was served with thinking that is now left out";
+        let at = blocks.first().map_or(message.json, |block| block.json);
+        report.add(&DROPPED, at, text).earlier_at(origin.place(served.at));
+    }
+}
+
+/// The response's thinking that is not among `returned`.
+fn missing<'a>(origin: &'a Origin, returned: &[Returned<'_>]) -> impl Iterator<Item = &'a Thinking> {
+    let seals: HashSet<_> = returned.iter().map(|it| Digest::of_string(Some(it.seal))).collect();
+    origin.served.thinking.iter().filter(move |served| !seals.contains(&served.seal))
+}

@@ -1,0 +1,60 @@
+//! Dotted paths, worked out from a span only once there is a finding.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use msgtape_protocol::json::{Json, Kind};
+
+/// The keys under which the API tells objects apart by their `type`, and names it in a path.
+const TAGGED: [&str; 7] =
+    ["content", "tools", "thinking", "source", "tool_choice", "cache_control", "citations"];
+
+/// The way from a document's root to one value or key.
+pub(crate) struct Path<'doc>(Vec<Step<'doc>>);
+
+struct Step<'doc> {
+    name: Cow<'doc, str>,
+    tag: Option<Cow<'doc, str>>,
+}
+
+impl<'doc> Path<'doc> {
+    pub fn to(span: &Range<usize>, root: Json<'doc>) -> Self {
+        let reaches = |value: &Json<'_>| span.start < value.span().end;
+        let (mut steps, mut value, mut key) = (Vec::new(), root, Cow::from(""));
+        while value.span().start < span.start {
+            let name;
+            if let Some((found, child)) = value.fields().find(|(_, child)| reaches(child)) {
+                (name, key, value) = (found.clone(), found, child);
+            } else if let Some((at, child)) = value.items().enumerate().find(|(_, x)| reaches(x)) {
+                (name, value) = (at.to_string().into(), child);
+            } else {
+                break;
+            }
+            let is_tagged = value.kind() == Kind::Object && TAGGED.contains(&&*key);
+            let tag = value.text("type").or((key == "tools").then(|| "custom".into()));
+            steps.push(Step { name, tag: tag.filter(|_| is_tagged) });
+        }
+        Self(steps)
+    }
+
+    /// Such as `messages.1.content.0.id`.
+    pub fn plain(&self) -> String {
+        self.first(usize::MAX)
+    }
+
+    /// The plain path, cut to so many steps.
+    pub fn first(&self, steps: usize) -> String {
+        self.0.iter().take(steps).map(|step| &*step.name).collect::<Vec<_>>().join(".")
+    }
+
+    /// As the API writes it, such as `messages.1.content.0.tool_use.id`. `inside` is for a fault in
+    /// the fields of the last step, which then has its tag too.
+    pub fn tagged(&self, inside: bool) -> String {
+        let mut parts = Vec::new();
+        for (at, step) in self.0.iter().enumerate() {
+            parts.push(&*step.name);
+            parts.extend(step.tag.as_deref().filter(|_| inside || at + 1 < self.0.len()));
+        }
+        parts.join(".")
+    }
+}

@@ -1,0 +1,82 @@
+//! Prompt-cache breakpoints.
+
+use msgtape_protocol::json::Json;
+
+use super::{Report, Request, Type};
+use crate::rule::rules;
+
+rules! {
+    "Prompt caching";
+
+    TOO_MANY_BREAKPOINTS: Error "too-many-cache-breakpoints" {
+        summary: "More than four blocks have `cache_control`.",
+        cause: "Each turn marks its last message, and the older marks stay. A top-level \
+                `cache_control` counts as one.",
+        cure: "Remove the marks from older messages.",
+        evidence: [Docs("build-with-claude/prompt-caching"), Observed],
+        refusal: 400 "A maximum of 4 blocks with cache_control may be provided. Found {count}.",
+        example: CHAT ["'When is high tide?'" => "[
+      {'type': 'text', 'text': 'One', 'cache_control': {'type': 'ephemeral'}},
+      {'type': 'text', 'text': 'Two', 'cache_control': {'type': 'ephemeral'}},
+      {'type': 'text', 'text': 'Three', 'cache_control': {'type': 'ephemeral'}},
+      {'type': 'text', 'text': 'Four', 'cache_control': {'type': 'ephemeral'}},
+      {'type': 'text', 'text': 'Five'}
+    ]"], "'Five'" => "'Five', 'cache_control': {'type': 'ephemeral'}",
+    }
+    TTL_ORDER: Error "cache-ttl-order" {
+        summary: "A one-hour breakpoint comes after a five-minute one.",
+        cause: "Breakpoints count in the order `tools`, `system`, `messages`, and one without a \
+                `ttl` lasts five minutes.",
+        cure: "Give the earlier breakpoints the longer life.",
+        evidence: [Docs("build-with-claude/prompt-caching"), Observed],
+        refusal: 400 "{path}.ttl: a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block.",
+        example: TOOL_LOOP [
+            "'object'}" => "'object'}, 'cache_control': {'type': 'ephemeral', 'ttl': '1h'}",
+            "'14:20'" => "'14:20', 'cache_control': {'type': 'ephemeral', 'ttl': '1h'}"
+        ], "'object'}, 'cache_control': {'type': 'ephemeral', 'ttl': '1h'}" => "'object'}, 'cache_control': {'type': 'ephemeral'}",
+    }
+    CACHED_EMPTY_TEXT: Error "cache-control-on-empty-text" {
+        summary: "An empty text block has `cache_control`.",
+        cause: "The last block is marked without a look at what it holds.",
+        cure: "Leave the block out, and mark the one before it.",
+        evidence: [Observed],
+        refusal: 400 "{path}: cache_control cannot be set for empty text blocks",
+        example: CHAT ["'When is high tide?'" => "[{'type': 'text', 'text': 'Hi', 'cache_control': {'type': 'ephemeral'}}]"],
+            "'Hi'" => "''",
+    }
+}
+
+const MOST_BREAKPOINTS: usize = 4;
+
+pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+    let breakpoints = breakpoints(request);
+    if let Some(&excess) = breakpoints.get(MOST_BREAKPOINTS) {
+        let count = breakpoints.len();
+        let text = format_args!("there are {count} cache breakpoints, and the limit is {MOST_BREAKPOINTS}");
+        report.add(&TOO_MANY_BREAKPOINTS, excess, text).earlier(breakpoints[0]).fill("{count}", count);
+    }
+    let lasts_an_hour = |mark: &Json<'_>| mark.get("ttl").is_some_and(|ttl| ttl.is_str("1h"));
+    let mut marks = breakpoints.into_iter();
+    if let Some(short) = marks.find(|mark| !lasts_an_hour(mark))
+        && let Some(long) = marks.find(lasts_an_hour)
+    {
+        report.add(&TTL_ORDER, long, "a one-hour breakpoint follows a five-minute one").earlier(short);
+    }
+}
+
+/// Each `cache_control`, in the order of the prompt.
+fn breakpoints<'a>(request: &Request<'a>) -> Vec<Json<'a>> {
+    let mark = |holder: Json<'a>| holder.non_null("cache_control");
+    let preamble = request.root.list("tools").chain(request.root.list("system"));
+    let mut marks: Vec<_> = preamble.filter_map(mark).collect();
+    for block in &request.blocks {
+        // A result and its parts end at one place in the prompt.
+        let parts = (block.kind == Type::ToolResult).then(|| block.json.list("content"));
+        marks.extend(mark(block.json).or_else(|| parts?.filter_map(mark).last()));
+    }
+    // Automatic caching marks the last block, and adds nothing if that is marked already.
+    if request.blocks.last().is_none_or(|last| mark(last.json).is_none()) {
+        marks.extend(mark(request.root));
+    }
+    marks
+}

@@ -1,0 +1,138 @@
+//! The request's headers, and the features that need a beta.
+
+use msgtape_protocol::json::Json;
+use msgtape_protocol::{ADVISOR_BETA, ADVISOR_TOOL_TYPE, API_VERSIONS, BlockKind};
+
+use super::{Report, Request, Type};
+use crate::rule::rules;
+use crate::{Body, Finding, Headers, Location, Rule, Severity};
+
+rules! {
+    "Request headers";
+
+    MISSING_API_KEY: Error "missing-api-key" {
+        summary: "A live request has neither `x-api-key` nor `authorization`.",
+        cause: "The client has no key configured, or a proxy removed the header.",
+        cure: "Send a key. A replay takes any value.",
+        evidence: [Observed],
+        refusal: 401 "x-api-key header is required",
+        example: LIVE, "x-api-key: dummy\n" => "",
+    }
+    MISSING_VERSION: Error "missing-version-header" {
+        summary: "A live request has no `anthropic-version`.",
+        cause: "The request was written by hand, or a proxy removed the header.",
+        cure: "Send `anthropic-version: 2023-06-01` or `2026-10-21`.",
+        evidence: [Docs("api/versioning"), Observed],
+        refusal: 400 "anthropic-version: header is required",
+        example: LIVE, "anthropic-version: 2023-06-01\n" => "",
+    }
+    INVALID_VERSION: Error "invalid-version-header" {
+        summary: "`anthropic-version` is not a version of the API.",
+        cause: "It holds a model's date, or the version string of a cloud platform. A date after \
+                the newest known version is only a warning.",
+        cure: "Send `2023-06-01` or `2026-10-21`.",
+        evidence: [Docs("api/versioning"), Observed],
+        refusal: 400 "anthropic-version: \"{value}\" is not a valid version",
+        example: LIVE, "2023-06-01" => "vertex-2023-10-16",
+    }
+    MALFORMED_BETA: Warning "malformed-beta-header" {
+        summary: "A name in `anthropic-beta` does not look like a beta.",
+        cause: "The date is missing, or the list was serialised with brackets or spaces. One name \
+                that the API does not know fails the request.",
+        cure: "Send whole names, separated by commas.",
+        evidence: [Docs("api/beta-headers")],
+        refusal: 400 "Unexpected value(s) `{value}` for the `anthropic-beta` header.",
+        example: LIVE, "context-1m-2025-08-07" => "context-1m",
+    }
+    MISSING_BETA: Error "missing-beta-header" {
+        summary: "A live request uses a beta feature without naming it in `anthropic-beta`.",
+        cause: "A gateway dropped the header, or the client turned the advisor off while its blocks \
+                are still in the history.",
+        cure: "Send the beta that the finding names.",
+        evidence: [Docs("api/beta-headers"), Docs("agents-and-tools/tool-use/advisor-tool")],
+        refusal: 400 "{path}: Extra inputs are not permitted",
+        example: LIVE [
+            "context-1m-2025-08-07" => "message-threads-2026-08-12",
+            "4096," => "4096, 'thread': {'type': 'create'},"
+        ], "anthropic-beta: message-threads-2026-08-12\n" => "",
+    }
+}
+
+/// A pointer into the request, the value there if only one needs the beta, and the beta.
+const BETA_FIELDS: [(&str, Option<&str>, &str); 5] = [
+    ("/thread", None, "message-threads-2026-08-12"),
+    ("/resumption", None, "resumption-2026-10-08"),
+    ("/thinking/block_binding", None, "thinking-binding-controls-2026-08-01"),
+    ("/thinking/display", Some("updates"), "thinking-display-updates-2026-08-18"),
+    ("/thinking/display", Some("titles"), "thinking-display-titles-2026-12-01"),
+];
+
+pub(super) fn check(headers: &Headers) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    let mut add = |rule: &'static Rule, severity, header: &str, value: &str, text: &str| {
+        let place = Location::new(Body::Headers, 0..0, header);
+        let mut finding = Finding::new(rule, severity, place, text).refused();
+        finding.fill("{value}", value);
+        findings.push(finding);
+    };
+    if headers.live && !headers.has_key {
+        add(&MISSING_API_KEY, Severity::Error, "x-api-key", "", "the request has no API key");
+    }
+    match headers.version.as_deref() {
+        None if headers.live => {
+            let text = "the request has no `anthropic-version` header";
+            add(&MISSING_VERSION, Severity::Error, "anthropic-version", "", text);
+        }
+        Some(version) if !API_VERSIONS.contains(&version) => {
+            let is_newer = is_date(version) && API_VERSIONS.iter().all(|known| *known < version);
+            let severity = if is_newer { Severity::Warning } else { Severity::Error };
+            let text = format!("`{version}` is not a known version of the API");
+            add(&INVALID_VERSION, severity, "anthropic-version", version, &text);
+        }
+        _ => {}
+    }
+    if let Some(name) = headers.beta_names().find(|name| !looks_like_a_beta(name)) {
+        let text = format!("`{name}` is not of the form `feature-YYYY-MM-DD`");
+        add(&MALFORMED_BETA, Severity::Warning, "anthropic-beta", name, &text);
+    }
+    findings
+}
+
+pub(super) fn check_betas(request: &Request<'_>, report: &mut Report<'_>) {
+    let headers = request.context.headers;
+    if !headers.live {
+        return;
+    }
+    // Another date of the same feature may be a later revision.
+    let lacks = |beta: &str| headers.has_beta(&beta[..beta.len() - "YYYY-MM-DD".len()]) == Some(false);
+    let needs = |beta: &str| format!("this needs the header `anthropic-beta: {beta}`");
+    for (pointer, only, beta) in BETA_FIELDS {
+        let used = |value: &Json<'_>| !value.is_null() && only.is_none_or(|only| value.is_str(only));
+        if let Some(value) = request.root.pointer(pointer).filter(used)
+            && lacks(beta)
+        {
+            report.add(&MISSING_BETA, value, needs(beta));
+        }
+    }
+    let tools = request.root.list("tools").filter(|tool| tool.is_type(ADVISOR_TOOL_TYPE));
+    let results = request.blocks.iter().filter(|block| block.kind == Type::ServerResult);
+    let advice = results.map(|block| block.json).filter(|json| BlockKind::of(*json).is_advisor());
+    if lacks(ADVISOR_BETA)
+        && let Some(used) = tools.chain(advice).next()
+    {
+        report
+            .add(&MISSING_BETA, used, needs(ADVISOR_BETA))
+            .api_text("{path}: Input tag '{type}' found using 'type' does not match any of the expected tags")
+            .fill("{type}", used.text("type").unwrap_or_default());
+    }
+}
+
+fn is_date(text: &str) -> bool {
+    text.len() == 10 && text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'-')
+}
+
+/// Some names write their date without hyphens.
+fn looks_like_a_beta(name: &str) -> bool {
+    let date = name.bytes().rev().take_while(|byte| byte.is_ascii_digit() || *byte == b'-');
+    crate::shape::is_identifier(name) && date.filter(u8::is_ascii_digit).count() >= 8
+}

@@ -1,0 +1,158 @@
+//! Output limits, sampling and effort.
+
+use msgtape_protocol::ThinkingMode;
+use msgtape_protocol::json::Json;
+
+use super::{Report, Request};
+use crate::Endpoint;
+use crate::rule::rules;
+
+rules! {
+    "Request parameters";
+
+    VALUE_OUT_OF_RANGE: Error "value-out-of-range" {
+        summary: "A number is outside its range.",
+        cause: "`temperature` was set for an API where it runs to 2, or a negative number stands \
+                for \"no limit\".",
+        cure: "Keep `temperature` and `top_p` from 0 to 1, and `max_tokens` at 0 or more.",
+        evidence: [Sdk, Observed],
+        refusal: 400 "{path}: range: 0..1",
+        example: CHAT ["4096," => "4096, 'temperature': 0.7,"], "0.7" => "1.5",
+    }
+    MAX_TOKENS_TOO_LARGE: Error "max-tokens-too-large" {
+        summary: "`max_tokens` is over the model's output limit.",
+        cause: "The context window was taken for the output limit, or a fallback model has a lower one.",
+        cure: "Lower it to the limit that the finding names.",
+        evidence: [Observed],
+        refusal: 400 "{path}: {count} > {limit}, which is the maximum allowed number of output tokens for {model}",
+        example: CHAT, "4096" => "200000",
+    }
+    ZERO_MAX_TOKENS: Error "zero-max-tokens-conflict" {
+        summary: "`max_tokens` is 0 in a request that needs output.",
+        cause: "A request to warm the cache kept its streaming, manual thinking, output format or \
+                forced tool.",
+        cure: "Remove that setting from the warming request.",
+        evidence: [Docs("build-with-claude/prompt-caching")],
+        refusal: 400 "max_tokens: 0 cannot be used with `{field}`",
+        example: CHAT ["4096," => "0,"], ": 0," => ": 0, 'stream': true,",
+    }
+    SAMPLING_UNSUPPORTED: Error "sampling-unsupported" {
+        summary: "`temperature`, `top_p` or `top_k` is set where it has been removed.",
+        cause: "Models from 4.7 on take only the default values, and version `2026-10-21` takes \
+                none on any model.",
+        cure: "Leave the parameter out.",
+        evidence: [Docs("api/migration-2026-10-21"), Observed],
+        refusal: 400 "`{path}` is deprecated for this model.",
+        example: CHAT ["sonnet-4-6" => "opus-4-8"], "4096," => "4096, 'temperature': 0.2,",
+    }
+    SAMPLING_WITH_THINKING: Error "sampling-with-thinking" {
+        summary: "Sampling is changed while thinking is on.",
+        cause: "The client has a default temperature of its own.",
+        cure: "Leave out `temperature` and `top_k`, and keep `top_p` at 0.95 or more.",
+        evidence: [Docs("build-with-claude/thinking"), Observed],
+        refusal: 400 "`temperature` may only be set to 1 when thinking is enabled.",
+        example: TOOL_LOOP, "4096," => "4096, 'temperature': 0.2,",
+    }
+    EFFORT_UNSUPPORTED: Error "effort-unsupported" {
+        summary: "The model lacks this effort level.",
+        cause: "One effort setting is shared by several models.",
+        cure: "Choose a level that the model has, or leave `effort` out.",
+        evidence: [Observed],
+        refusal: 400 "This model does not support effort level '{level}'.",
+        example: CHAT ["sonnet" => "opus", "4096," => "4096, 'output_config': {'effort': 'high'},"],
+            "'high'" => "'xhigh'",
+    }
+}
+
+pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+    if request.context.endpoint == Endpoint::Messages {
+        check_max_tokens(request, report);
+        check_sampling(request, report);
+    }
+    if let Some(model) = request.model
+        && let Some(effort) = request.root.pointer("/output_config/effort")
+        && let Some(level) = model.rejected_efforts.iter().find(|level| effort.is_str(level))
+    {
+        let text = format_args!("`{}` has no effort level `{level}`", model.id);
+        report.add(&EFFORT_UNSUPPORTED, effort, text).fill("{level}", level);
+    }
+}
+
+/// Reports a `max_tokens` that is over the limit of the model that it is for.
+pub(super) fn check_output_limit(
+    max_tokens: Json<'_>,
+    model: Option<&msgtape_protocol::Model>,
+    report: &mut Report<'_>,
+) {
+    if let Some((model, count)) = model.zip(max_tokens.as_u64())
+        && let Some(limit) = model.max_output_tokens.filter(|limit| count > u64::from(*limit))
+    {
+        let text = format_args!("`{}` writes at most {limit} tokens, not {count}", model.id);
+        let draft = report.add(&MAX_TOKENS_TOO_LARGE, max_tokens, text).fill("{count}", count);
+        draft.fill("{limit}", limit).fill("{model}", model.aliases.first().unwrap_or(&model.id));
+    }
+}
+
+/// Reports an integer that is below `minimum`.
+pub(super) fn check_minimum(value: Json<'_>, minimum: u32, report: &mut Report<'_>) {
+    if value.raw().parse::<i64>().is_ok_and(|number| number < i64::from(minimum)) {
+        report
+            .add(&VALUE_OUT_OF_RANGE, value, format_args!("{} is less than {minimum}", value.raw()))
+            .api_text("{path}: Input should be greater than or equal to {minimum}")
+            .fill("{minimum}", minimum);
+    }
+}
+
+fn check_max_tokens(request: &Request<'_>, report: &mut Report<'_>) {
+    let Some(max_tokens) = request.root.get("max_tokens") else { return };
+    check_minimum(max_tokens, 0, report);
+    if request.context.headers.has_beta("output-") != Some(true) {
+        check_output_limit(max_tokens, request.model, report);
+    }
+    if max_tokens.as_u64() != Some(0) {
+        return;
+    }
+    let has_format = request.root.pointer("/output_config/format").is_some_and(|it| !it.is_null());
+    let conflicts = [
+        ("stream", request.is_streamed()),
+        ("thinking", request.thinks_manually()),
+        ("output_config", has_format),
+        ("tool_choice", request.forced_tool_choice().is_some()),
+    ];
+    if let Some((field, _)) = conflicts.into_iter().find(|(_, applies)| *applies)
+        && let Some(setting) = request.root.get(field)
+    {
+        let text = format_args!("this `{field}` needs output, but `max_tokens` is 0");
+        report.add(&ZERO_MAX_TOKENS, setting, text).earlier(max_tokens).fill("{field}", field);
+    }
+}
+
+fn check_sampling(request: &Request<'_>, report: &mut Report<'_>) {
+    let is_removed = request.context.headers.is_new_version();
+    let thinks = matches!(request.thinking_mode(), Some(ThinkingMode::Enabled | ThinkingMode::Adaptive));
+    for name in ["temperature", "top_p", "top_k"] {
+        let Some(value) = request.root.get(name) else { continue };
+        let Some(number) = value.as_f64() else { continue };
+        let (is_default, suits_thinking, condition) = match name {
+            "temperature" => (number == 1.0, number == 1.0, "may only be set to 1"),
+            "top_p" => (number >= 0.99, number >= 0.95, "must be greater than or equal to 0.95 or unset"),
+            _ => (number < 0.0, number < 0.0, "must be unset"),
+        };
+        // Old clients turn `top_p` off with -1.
+        let is_off = name == "top_p" && number == -1.0;
+        if is_removed {
+            let text = format_args!("this version of the API has no `{name}`");
+            report.add(&SAMPLING_UNSUPPORTED, value, text);
+        } else if name != "top_k" && !(0.0..=1.0).contains(&number) {
+            let text = format_args!("`{name}` is {number}, outside 0 to 1");
+            report.add_if_certain(!is_off, &VALUE_OUT_OF_RANGE, value, text);
+        } else if let Some(model) = request.model.filter(|model| !model.sampling && !is_default) {
+            let text = format_args!("`{}` takes only the default `{name}`", model.id);
+            report.add(&SAMPLING_UNSUPPORTED, value, text);
+        } else if let Some(thinking) = request.root.get("thinking").filter(|_| thinks && !suits_thinking) {
+            let text = format!("`{name}` {condition} when thinking is enabled");
+            let draft = report.add(&SAMPLING_WITH_THINKING, value, &text);
+            draft.earlier(thinking).api_text(&format!("{text}."));
+        }
+    }
+}

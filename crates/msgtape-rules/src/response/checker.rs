@@ -1,0 +1,131 @@
+//! The listener that runs the response rules.
+
+use msgtape_protocol::json::Json;
+use msgtape_protocol::sse::Frame;
+use msgtape_protocol::{
+    Block, BlockEnd, BlockRef, Delta, Ending, Event, Fault, FaultKind, Listener, Round,
+};
+
+use super::blocks::Blocks;
+use super::outcome::Outcome;
+use super::report::{Report, Spot};
+use super::{Asked, fields, grammar};
+use crate::{Finding, Severity};
+
+/// A [`Listener`] that checks one stream as it arrives. It holds no text or thinking.
+///
+/// ```
+/// use msgtape_protocol::{Ending, Parser, StreamWriter};
+/// use msgtape_rules::{Asked, ResponseChecker};
+///
+/// let body = StreamWriter::new("claude-sonnet-4-6").text(&["Hello"]).cut();
+/// let asked = Asked::default();
+/// let (mut parser, mut checker) = (Parser::new(), ResponseChecker::new(&asked));
+/// for chunk in body.as_bytes().chunks(16) {
+///     parser.feed(chunk, &mut checker);
+/// }
+/// parser.finish(Ending::Complete, &mut checker);
+///
+/// assert_eq!(checker.into_findings()[0].rule.id, "truncated-stream");
+/// ```
+#[derive(Debug)]
+pub struct ResponseChecker<'a> {
+    asked: &'a Asked,
+    report: Report,
+    blocks: Blocks,
+    outcome: Outcome,
+    /// The response broke off. How bad that is depends on who hung up, which is known last.
+    cut: Option<Fault>,
+}
+
+impl<'a> ResponseChecker<'a> {
+    /// A checker for the response to `asked`.
+    pub fn new(asked: &'a Asked) -> Self {
+        let (report, blocks, outcome) = Default::default();
+        Self { asked, report, blocks, outcome, cut: None }
+    }
+
+    /// The findings, in the order of the body. Call it after
+    /// [`Parser::finish`](msgtape_protocol::Parser::finish).
+    pub fn into_findings(mut self) -> Vec<Finding> {
+        self.report.findings.sort_by_key(|finding| finding.at.span.start);
+        self.report.findings
+    }
+
+    fn add_fault(&mut self, fault: &Fault, most: Severity) {
+        let rule = grammar::rule_for(&fault.kind);
+        self.report.add_as(most.min(rule.severity), rule, Spot(fault.at), fault.earlier.map(Spot), &fault.kind);
+    }
+
+    #[cold]
+    fn finish(&mut self, round: &Round) {
+        let is_aborted = round.ending == Ending::ClientAbort;
+        match self.cut.take() {
+            Some(cut) => self.add_fault(&cut, if is_aborted { Severity::Note } else { Severity::Error }),
+            None if round.error.is_none() && !self.report.has_gap => {
+                self.blocks.check_pairs(round, self.asked, self.outcome.stop_reason_at(), &mut self.report);
+                self.outcome.check(round, &self.blocks, self.asked, &mut self.report);
+            }
+            None => {}
+        }
+        if !self.report.has_gap {
+            self.blocks.check_unsigned(round, &mut self.report);
+        }
+    }
+}
+
+impl Listener for ResponseChecker<'_> {
+    #[inline]
+    fn event(&mut self, event: Event<'_>) {
+        if let Event::Round(round) = event {
+            self.finish(round);
+        }
+    }
+
+    fn fault(&mut self, fault: &Fault) {
+        self.report.has_gap |= grammar::leaves_a_gap(&fault.kind);
+        match fault.kind {
+            FaultKind::Truncated | FaultKind::UnterminatedEvent => self.cut = Some(fault.clone()),
+            FaultKind::InvalidToolInput { index, .. } => {
+                match self.asked.is_eager(self.blocks.tool_with_bad_input(index)) {
+                    Some(true) => {}
+                    Some(false) => self.add_fault(fault, Severity::Error),
+                    None => self.add_fault(fault, Severity::Warning),
+                }
+            }
+            _ => self.add_fault(fault, Severity::Error),
+        }
+    }
+
+    #[inline]
+    fn frame(&mut self, frame: &Frame<'_>, data: Option<Json<'_>>) {
+        if let Some(data) = data {
+            self.report.cursor.move_to(frame);
+            fields::check_event(data, &mut self.report);
+        }
+    }
+
+    fn message_start(&mut self, message: Json<'_>) {
+        fields::check_message(message, &mut self.report);
+        self.outcome.read(message, message, &mut self.report);
+    }
+
+    fn block_start(&mut self, at: BlockRef, start: Json<'_>) {
+        fields::check_block(start, &mut self.report);
+        self.blocks.start(at, start, self.asked, &mut self.report);
+    }
+
+    #[inline]
+    fn block_delta(&mut self, at: BlockRef, delta: Delta<'_>) {
+        self.blocks.delta(at, delta, &mut self.report);
+    }
+
+    fn block_end(&mut self, at: BlockRef, block: &Block, end: BlockEnd) {
+        self.blocks.end(at, block, end, &mut self.report);
+    }
+
+    fn message_delta(&mut self, event: Json<'_>) {
+        fields::check_message_delta(event, &mut self.report);
+        self.outcome.read(event.get("delta").unwrap_or(event), event, &mut self.report);
+    }
+}

@@ -1,0 +1,4 @@
+//! The rules, on synthetic input.
+
+mod examples;
+mod transcript;

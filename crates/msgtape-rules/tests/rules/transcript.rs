@@ -1,0 +1,75 @@
+//! Runs every rule on a transcript in the form of the rules' examples.
+
+use msgtape_rules::{Conversation, Endpoint, Exchange, Finding, Headers, RequestContext, Response};
+
+/// A request or a response: its first line, less the marker, and the rest.
+type Section<'a> = (&'a str, &'a str);
+
+pub fn check(transcript: &str) -> Vec<Finding> {
+    let mut conversation = Conversation::default();
+    let mut findings = Vec::new();
+    for (number, (request, response)) in (1..).zip(exchanges(transcript)) {
+        let (line, rest) = request.unwrap_or(("POST /v1/messages", ""));
+        let (method, path) = line.split_once(' ').unwrap();
+        let (header_lines, body) = rest.split_at(rest.find('{').unwrap_or(0));
+        let pairs = header_lines.lines().map(|line| line.split_once(": ").unwrap());
+        let headers = if header_lines.is_empty() { Headers::default() } else { Headers::live(pairs) };
+        let endpoint = Endpoint::of(method, path);
+        let answer = response.map(|(status, body)| (status.parse().unwrap(), expand(body)));
+        findings.extend(conversation.check_exchange(Exchange {
+            number,
+            context: RequestContext { endpoint, headers: &headers, ..Default::default() },
+            request: request.map(|_| expand(body)).as_deref(),
+            response: answer.as_ref().map(|(status, body)| Response {
+                is_stream: !body.starts_with(b"{"),
+                ..Response::json(*status, body)
+            }),
+        }));
+    }
+    findings
+}
+
+/// Each finding as `severity rule`.
+pub fn verdicts(findings: &[Finding]) -> Vec<String> {
+    findings.iter().map(|finding| format!("{} {}", finding.severity, finding.rule.id)).collect()
+}
+
+fn exchanges(transcript: &str) -> Vec<(Option<Section<'_>>, Option<Section<'_>>)> {
+    let is_marker = |at: &usize| matches!(transcript.get(*at..at + 2), Some("> " | "< "));
+    let line_starts = [0].into_iter().chain(transcript.match_indices('\n').map(|(at, _)| at + 1));
+    let starts: Vec<_> = line_starts.filter(is_marker).chain([transcript.len()]).collect();
+    let mut exchanges = Vec::new();
+    for text in starts.windows(2).map(|pair| &transcript[pair[0]..pair[1]]) {
+        let section = text[2..].split_once('\n');
+        match exchanges.last_mut() {
+            _ if text.starts_with('>') => exchanges.push((section, None)),
+            Some((_, response @ None)) => *response = section,
+            _ => exchanges.push((None, section)),
+        }
+    }
+    exchanges
+}
+
+/// Writes out what an example only names.
+fn expand(body: &str) -> Vec<u8> {
+    let Some((before, (name, after))) =
+        body.split_once('<').and_then(|(before, rest)| Some((before, rest.split_once('>')?)))
+    else {
+        return body.into();
+    };
+    let numbered = |count, item: &str| -> Vec<u8> {
+        (0..count).flat_map(|at: u32| item.replace('#', &at.to_string()).into_bytes()).collect()
+    };
+    let expansion = match name {
+        "0xFF" => vec![0xff],
+        "128 MB" => vec![b'a'; 128_000_000],
+        "100,000 messages" => br#"{"role":"user","content":"Hi"},"#.repeat(100_000),
+        "24 properties" => numbered(24, r#""p#":{"type":"string"},"#),
+        "20 strict tools" => numbered(
+            20,
+            r#"{"name":"t#","strict":true,"input_schema":{"type":"object","additionalProperties":false}},"#,
+        ),
+        _ => panic!("no expansion for <{name}>"),
+    };
+    [before.as_bytes(), &expansion, after.as_bytes()].concat()
+}
