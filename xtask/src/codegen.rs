@@ -1,8 +1,16 @@
 //! `cargo xtask codegen`.
 
+use anyhow::Context;
+
+use crate::workspace;
+
+/// Write docs/rules.md from the rules' source
 #[derive(clap::Args)]
+#[command(after_help = "Example:\n  cargo xtask codegen")]
 pub struct Args {}
 
 pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this task is not built yet")
+    let path = workspace::root().join("docs/rules.md");
+    std::fs::write(&path, msgtape_rules::reference_page())
+        .with_context(|| format!("cannot write {}", path.display()))
 }

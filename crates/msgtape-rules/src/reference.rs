@@ -12,6 +12,8 @@ const INTRODUCTION: &str = "\
 These are the rules of [`msgtape check`](checking.md). `msgtape rules ID` prints the same entry in a
 terminal. A rule is listed at its highest severity. In each example, the lines marked `-` fail and
 those marked `+` pass. The examples are synthetic. In the API's texts, `{name}` is a part that varies.
+The API's wording is no contract, and where only part of a text is on record, the rest is modelled on
+its neighbours.
 ";
 
 /// Every rule, as Markdown.

@@ -143,9 +143,8 @@ impl fmt::Display for Evidence {
         match self {
             Self::Docs(path) => write!(formatter, "https://platform.claude.com/docs/en/{path}"),
             Self::Issue(path) => write!(formatter, "https://github.com/{path}"),
-            Self::Standard => {
-                formatter.write_str("https://html.spec.whatwg.org/multipage/server-sent-events.html")
-            }
+            Self::Standard => formatter
+                .write_str("https://html.spec.whatwg.org/multipage/server-sent-events.html"),
             Self::Sdk => formatter.write_str("the official Python and TypeScript SDKs"),
             Self::Observed => formatter.write_str("published API traffic and error texts"),
         }

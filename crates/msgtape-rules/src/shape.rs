@@ -1,6 +1,6 @@
 //! A small schema language for requests and responses, and its one checker.
 
-use std::fmt;
+
 
 use msgtape_protocol::json::{Json, Kind};
 
@@ -137,7 +137,8 @@ impl Fields {
                 self.required[at].1.check(value, report);
             } else if self.forbidden.contains(&&*name) {
                 forbidden = forbidden.or(Some(key).filter(|_| !value.is_null()));
-            } else if let Some((_, shape)) = self.optional.iter().find(|(known, _)| *known == name) {
+            } else if let Some((_, shape)) = self.optional.iter().find(|(known, _)| *known == name)
+            {
                 if !value.is_null() || matches!(shape, Shape::NotNull(_)) {
                     shape.check(value, report);
                 }
@@ -157,7 +158,7 @@ impl Fields {
 
 impl Mismatch {
     /// A finding's message about `value`.
-    pub fn describe(self, value: Json<'_>) -> impl fmt::Display {
+    pub fn describe(self, value: Json<'_>) -> String {
         let text = value.as_str().unwrap_or(value.raw().into());
         match self {
             Self::Missing(field) => format!("the field `{field}` is missing"),
@@ -181,5 +182,11 @@ impl Mismatch {
 
 /// Whether `text` is a valid tool name or call id, length aside.
 pub(crate) fn is_identifier(text: &str) -> bool {
-    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+    !text.is_empty()
+        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte))
+}
+
+/// Whether a recorder overwrote this id or signature, so that comparing it proves nothing.
+pub(crate) fn is_scrubbed(text: &str) -> bool {
+    ["REDACTED", "SCRUBBED", "FILTERED"].iter().any(|mark| text.contains(mark))
 }

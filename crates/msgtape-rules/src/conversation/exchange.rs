@@ -28,17 +28,20 @@ impl Conversation {
     /// the recorded refusal confirms is a note: the tape is there to show it.
     pub fn check_exchange(&mut self, exchange: Exchange<'_>) -> Vec<Finding> {
         let Exchange { number, context, .. } = exchange;
-        let (document, mut findings) = match exchange.request.map(|body| request::parse(body, &context)) {
-            Some(Ok(document)) => (Some(document), Vec::new()),
-            Some(Err(findings)) => (None, findings),
-            None => (None, Vec::new()),
-        };
+        let (document, mut findings) =
+            match exchange.request.map(|body| request::parse(body, &context)) {
+                Some(Ok(document)) => (Some(document), Vec::new()),
+                Some(Err(findings)) => (None, findings),
+                None => (None, Vec::new()),
+            };
         let request = document.as_ref().map(|document| Request::new(document.root(), &context));
         if let Some(request) = &request {
             findings = request::check(request);
             let mut judged = self.judge_view(request);
             // A malformed block also differs from the one that was served.
-            judged.retain(|later| !findings.iter().any(|first| first.is_error() && overlap(first, later)));
+            judged.retain(|later| {
+                !findings.iter().any(|first| first.is_error() && overlap(first, later))
+            });
             findings.extend(judged);
         }
         let Some(response) = exchange.response else { return findings };
@@ -55,7 +58,9 @@ impl Conversation {
     fn asked(&self, request: &Request<'_>) -> Asked {
         let mut asked = Asked::of(request);
         // A call can stay pending over several responses, so an empty list would prove nothing.
-        if let Some(origin) = threads::continued(self, request).filter(|it| !it.served.pending.is_empty()) {
+        if let Some(origin) =
+            threads::continued(self, request).filter(|it| !it.served.pending.is_empty())
+        {
             asked.pending = Some(origin.served.pending.clone());
         }
         asked
@@ -73,7 +78,8 @@ fn note_confirmed(findings: &mut [Finding], response: Response<'_>) {
     let Some(recorded) = ApiError::from_body(response.body) else { return };
     let confirms = |finding: &&Finding| {
         finding.refusal.as_ref().is_some_and(|refusal| {
-            Some(refusal.status) == response.status && says_the_same(&refusal.error.message, &recorded.message)
+            Some(refusal.status) == response.status
+                && says_the_same(&refusal.error.message, &recorded.message)
         })
     };
     // The API names only the first place, so it confirms the same fault in others too.

@@ -69,7 +69,8 @@ impl Conversation {
             self.continued.remove(&id);
         }
         for (key, item) in served.keys() {
-            let origin = Origin { exchange, served: Arc::clone(&served), item, has_one_prefix: true };
+            let origin =
+                Origin { exchange, served: Arc::clone(&served), item, has_one_prefix: true };
             match self.origins.entry(key) {
                 Entry::Vacant(entry) => drop(entry.insert(Some(origin))),
                 Entry::Occupied(mut entry) => {

@@ -93,8 +93,11 @@ pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: 
             continue;
         };
         let text = format_args!("{changed} since this thinking was signed");
-        let first_request = Location { exchange: Some(origin.exchange), ..Location::new(Body::Request, 0..0, "") };
-        report.add_if_certain(is_certain, &PREFIX_CHANGED, block.json, text).earlier_at(first_request);
+        let first_request =
+            Location { exchange: Some(origin.exchange), ..Location::new(Body::Request, 0..0, "") };
+        report
+            .add_if_certain(is_certain, &PREFIX_CHANGED, block.json, text)
+            .earlier_at(first_request);
         return;
     }
 }
@@ -150,7 +153,10 @@ fn system_digest(request: &Request<'_>) -> Digest {
 
 /// A deferred tool is outside the prompt until something refers to it.
 fn tools_digest(request: &Request<'_>) -> Digest {
-    let is_loaded = |tool: &Json<'_>| tool.get("defer_loading").and_then(Json::as_bool) != Some(true);
+    let is_loaded =
+        |tool: &Json<'_>| tool.get("defer_loading").and_then(Json::as_bool) != Some(true);
     let tools = request.root.list("tools").filter(is_loaded);
-    tools.map(|tool| Digest::of_fields(tool, &["type", "defer_loading"])).fold(Digest::default(), Digest::then)
+    tools
+        .map(|tool| Digest::of_fields(tool, &["type", "defer_loading"]))
+        .fold(Digest::default(), Digest::then)
 }

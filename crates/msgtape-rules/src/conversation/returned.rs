@@ -11,6 +11,7 @@ use super::{Conversation, Key, Origin, prefix};
 use crate::request::thinking_blocks::{INVALID_DATA, INVALID_SIGNATURE, MODIFIED};
 use crate::request::{Block, Message, Report, Request, Role, Type};
 use crate::rule::rules;
+use crate::shape::is_scrubbed;
 
 rules! {
     "Blocks sent back";
@@ -88,7 +89,11 @@ struct Returned<'a> {
     origin: Option<&'a Origin>,
 }
 
-pub(super) fn check<'a>(conversation: &'a Conversation, request: &Request<'a>, report: &mut Report<'_>) {
+pub(super) fn check<'a>(
+    conversation: &'a Conversation,
+    request: &Request<'a>,
+    report: &mut Report<'_>,
+) {
     let chain = LazyCell::new(|| prefix::chain(request));
     let loop_start = request.open_tool_loop().next().map(|message| message.json.span().start);
     for message in request.messages.iter().filter(|message| message.role == Role::Assistant) {
@@ -103,8 +108,9 @@ pub(super) fn check<'a>(conversation: &'a Conversation, request: &Request<'a>, r
         check_known(&returned, report);
         let is_unknown = |it: &&Returned<'_>| it.origin.is_none() && !conversation.knows(it.seal);
         if let Some(unknown) = returned.iter().find(is_unknown) {
-            let tie = strong_tie(conversation, blocks, &returned)
-                .or_else(|| tie_by_text(conversation, blocks, unknown, || chain[message.blocks.start]));
+            let tie = strong_tie(conversation, blocks, &returned).or_else(|| {
+                tie_by_text(conversation, blocks, unknown, || chain[message.blocks.start])
+            });
             check_unknown(unknown, tie, &returned, report);
         } else if is_in_loop && report.findings.len() == findings {
             check_dropped(conversation, request, message, &returned, report);
@@ -121,7 +127,10 @@ impl Conversation {
     }
 }
 
-fn returned_thinking<'a>(conversation: &'a Conversation, blocks: &[Block<'a>]) -> Vec<Returned<'a>> {
+fn returned_thinking<'a>(
+    conversation: &'a Conversation,
+    blocks: &[Block<'a>],
+) -> Vec<Returned<'a>> {
     let returned = |(position, &block): (usize, &Block<'a>)| {
         let seal = block.seal()?;
         let origin = conversation.origin(Key::Seal(Digest::of_string(Some(seal))));
@@ -153,7 +162,9 @@ fn check_known(returned: &[Returned<'_>], report: &mut Report<'_>) {
         if let Some((text, served_text)) = this.block.json.get("thinking").zip(served.text)
             && Digest::of_string(Some(text)) != served_text
         {
-            report.add(&TEXT_EDITED, text, "the thinking is not what was served").earlier_at(served_at());
+            report
+                .add(&TEXT_EDITED, text, "the thinking is not what was served")
+                .earlier_at(served_at());
         }
         let Some((before, earlier)) = previous.replace((this, origin)) else { continue };
         let (rule, text) = if !earlier.is(origin) {
@@ -164,7 +175,8 @@ fn check_known(returned: &[Returned<'_>], report: &mut Report<'_>) {
         } else if earlier.item > origin.item {
             (&REARRANGED, "this thinking was served before the thinking that it now follows")
         } else if before.position + 1 == this.position
-            && served.ordinal - origin.item > earlier.served.thinking[earlier.item].ordinal - earlier.item
+            && served.ordinal - origin.item
+                > earlier.served.thinking[earlier.item].ordinal - earlier.item
         {
             (&JOINED, "other blocks were served between this thinking and the one before it")
         } else {
@@ -217,6 +229,7 @@ fn check_unknown(
     let is_redacted = !unknown.block.json.is_type("thinking");
     if let Some(origin) = tie
         && let Some(served) = missing(origin, returned).find(|it| it.text.is_none() == is_redacted)
+ && served.is_scrubbed == is_scrubbed(unknown.seal.raw())
     {
         let (rule, text) = match is_redacted {
             true => (&DATA_ALTERED, "the redacted data is not what was served"),
@@ -236,13 +249,16 @@ fn check_dropped<'a>(
     let blocks = request.blocks_of(message);
     let sent = blocks.iter().filter(|block| block.kind == Type::Thinking).count();
     // These have findings of their own, which need no earlier exchange.
-    if sent == 0 && request.thinks_manually() || returned.iter().filter(|it| it.origin.is_some()).count() < sent {
+    if sent == 0 && request.thinks_manually()
+        || returned.iter().filter(|it| it.origin.is_some()).count() < sent
+    {
         return;
     }
     let Some(origin) = strong_tie(conversation, blocks, returned) else { return };
     // Thinking has to go where its prefix has changed, or where advice before it was stripped.
     let is_bound = request.model.is_some_and(|model| model.prefix_check != Default::default());
-    let lost_advice = !origin.served.advice.is_empty() && blocks.iter().all(|it| it.kind != Type::ServerResult);
+    let lost_advice =
+        !origin.served.advice.is_empty() && blocks.iter().all(|it| it.kind != Type::ServerResult);
     if let Some(served) = missing(origin, returned).next().filter(|_| !is_bound && !lost_advice) {
         let text = "this reply was served with thinking that is now left out";
         let at = blocks.first().map_or(message.json, |block| block.json);
@@ -251,7 +267,10 @@ fn check_dropped<'a>(
 }
 
 /// The response's thinking that is not among `returned`.
-fn missing<'a>(origin: &'a Origin, returned: &[Returned<'_>]) -> impl Iterator<Item = &'a Thinking> {
+fn missing<'a>(
+    origin: &'a Origin,
+    returned: &[Returned<'_>],
+) -> impl Iterator<Item = &'a Thinking> {
     let seals: HashSet<_> = returned.iter().map(|it| Digest::of_string(Some(it.seal))).collect();
     origin.served.thinking.iter().filter(move |served| !seals.contains(&served.seal))
 }

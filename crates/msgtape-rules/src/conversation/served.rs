@@ -12,6 +12,7 @@ use super::digest::Digest;
 use super::prefix::Prefix;
 use crate::request::{Request, Role};
 use crate::response::{Cursor, Spot};
+use crate::shape::is_scrubbed;
 use crate::{RequestContext, Response};
 
 /// The digest of one exchange, by which later requests are judged. It holds no prose.
@@ -41,6 +42,7 @@ pub struct Served {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Thinking {
     pub seal: Digest,
+ pub is_scrubbed: bool,
     /// `None` for a redacted block.
     pub text: Option<Digest>,
     /// The block's place in the content.
@@ -73,8 +75,10 @@ impl Served {
             response.parse(&mut reader);
         }
         // Only these make the request worth reading.
-        let matters = |root: &Json<'_>| !reader.served.thinking.is_empty() || root.get("thread").is_some();
-        let request = request.filter(matters).map(|root| Request::new(root, &RequestContext::default()));
+        let matters =
+            |root: &Json<'_>| !reader.served.thinking.is_empty() || root.get("thread").is_some();
+        let request =
+            request.filter(matters).map(|root| Request::new(root, &RequestContext::default()));
         reader.finish(request.as_ref())
     }
 
@@ -99,7 +103,10 @@ impl Served {
 /// What must not change in an advisor result: its kind, and the advice or the error.
 pub(super) fn advice_digest(result: Json<'_>) -> Digest {
     let field = |key| Digest::of_string(result.get("content").and_then(|content| content.get(key)));
-    ["type", "text", "encrypted_content", "error_code"].map(field).into_iter().fold(Digest(0), Digest::then)
+    ["type", "text", "encrypted_content", "error_code"]
+        .map(field)
+        .into_iter()
+        .fold(Digest(0), Digest::then)
 }
 
 impl Reader {
@@ -109,8 +116,9 @@ impl Reader {
         served.content = served.content.then(served.text);
         if let Some(request) = request {
             served.continues = request.continued_thread().map(|id| Digest::of_string(Some(id)));
-            served.opens_a_message = request.messages.last().is_some_and(|last| last.role == Role::User)
-                && !request.resumes_by_token();
+            served.opens_a_message =
+                request.messages.last().is_some_and(|last| last.role == Role::User)
+                    && !request.resumes_by_token();
             if !served.thinking.is_empty() && served.continues.is_none() {
                 served.prefix = Some(Prefix::of(request));
             }
@@ -149,7 +157,8 @@ impl Listener for Reader {
         });
         self.open.push((at.ordinal, spot, text));
         if at.kind == BlockKind::AdvisorResult {
-            let (call, content) = (Digest::of_string(start.get("tool_use_id")), advice_digest(start));
+            let (call, content) =
+                (Digest::of_string(start.get("tool_use_id")), advice_digest(start));
             self.served.advice.push(Advice { call, content, at: spot });
             self.served.content = self.served.content.then(content);
         }
@@ -158,7 +167,8 @@ impl Listener for Reader {
     #[inline]
     fn block_delta(&mut self, at: BlockRef, delta: Delta<'_>) {
         if matches!(delta, Delta::Thinking(_) | Delta::Signature(_))
-            && let Some((_, spot, Some(text))) = self.open.iter_mut().rfind(|open| open.0 == at.ordinal)
+            && let Some((_, spot, Some(text))) =
+                self.open.iter_mut().rfind(|open| open.0 == at.ordinal)
         {
             match delta {
                 Delta::Thinking(more) => text.update(more.as_bytes()),
@@ -168,15 +178,19 @@ impl Listener for Reader {
     }
 
     fn block_end(&mut self, at: BlockRef, block: &Block, end: BlockEnd) {
-        let Some(position) = self.open.iter().rposition(|open| open.0 == at.ordinal) else { return };
+        let Some(position) = self.open.iter().rposition(|open| open.0 == at.ordinal) else {
+            return;
+        };
         let ((ordinal, spot, text), served) = (self.open.remove(position), &mut self.served);
-        let seal = block.signature().or(block.fields.text("data")).filter(|_| at.kind.is_thinking());
+        let seal =
+            block.signature().or(block.fields.text("data")).filter(|_| at.kind.is_thinking());
         match (seal, block.call_id()) {
             _ if end == BlockEnd::Withdrawn => {}
             (Some(seal), _) => {
-                let (seal, text) = (Digest::of(seal), text.map(|text| Digest(text.digest())));
+                let is_scrubbed = is_scrubbed(seal);
+let (seal, text) = (Digest::of(seal), text.map(|text| Digest(text.digest())));
                 served.content = served.content.then(seal).then(text.unwrap_or_default());
-                served.thinking.push(Thinking { seal, text, ordinal, at: spot });
+                served.thinking.push(Thinking { seal, is_scrubbed, text, ordinal, at: spot });
             }
             (_, Some(id)) if at.kind.is_call() => {
                 served.content = served.content.then(Digest::of(id));

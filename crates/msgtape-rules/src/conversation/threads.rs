@@ -22,7 +22,10 @@ rules! {
 }
 
 pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: &mut Report<'_>) {
-    let Some((at, origin)) = request.continued_thread().zip(continued(conversation, request)) else { return };
+    let Some((at, origin)) = request.continued_thread().zip(continued(conversation, request))
+    else {
+        return;
+    };
     let id = at.as_str().unwrap_or_default();
     if let Some(&exchange) = conversation.continued.get(&Digest::of(&id)) {
         let first = Location { exchange: Some(exchange), ..Location::new(Body::Request, 0..0, "") };
@@ -34,13 +37,19 @@ pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: 
 }
 
 /// The complete response that a request continues, if it is known.
-pub(super) fn continued<'a>(conversation: &'a Conversation, request: &Request<'_>) -> Option<&'a Origin> {
+pub(super) fn continued<'a>(
+    conversation: &'a Conversation,
+    request: &Request<'_>,
+) -> Option<&'a Origin> {
     let id = Digest::of_string(Some(request.continued_thread()?));
     conversation.origin(Key::MessageId(id)).filter(|origin| origin.served.is_complete)
 }
 
 fn check_results(request: &Request<'_>, origin: &Origin, report: &mut Report<'_>) {
-    let Some((first, blocks)) = request.turns().find(|(first, _)| first.role != Role::System) else { return };
+    let Some((first, blocks)) = request.turns().find(|(first, _)| first.role != Role::System)
+    else {
+        return;
+    };
     if first.role != Role::User {
         return;
     }
@@ -50,13 +59,16 @@ fn check_results(request: &Request<'_>, origin: &Origin, report: &mut Report<'_>
     for (block, (id, at)) in results.filter_map(|block| Some((block, block.call_id()?))) {
         // A result with a status may follow up a call from further back.
         if !unanswered.remove(&*id) && block.json.get("status").is_none() {
-            let text = format_args!("the response that this continues has no open call with the id `{id}`");
+            let text = format_args!(
+                "the response that this continues has no open call with the id `{id}`"
+            );
             report.add(&client_calls::RESULT_WITHOUT_CALL, at, text).fill("{id}", &id);
             return;
         }
     }
     if let Some((id, spot)) = calls.iter().find(|(id, _)| unanswered.contains(id.as_str())) {
-        let text = format_args!("the call `{id}` of the response that this continues has no result");
+        let text =
+            format_args!("the call `{id}` of the response that this continues has no result");
         let draft = report.add(&client_calls::CALL_WITHOUT_RESULT, first.json, text);
         draft.earlier_at(origin.place(*spot)).fill_message("{turn}", first.json).fill("{ids}", id);
     }

@@ -29,7 +29,7 @@ rules! {
                 `ttl` lasts five minutes.",
         cure: "Give the earlier breakpoints the longer life.",
         evidence: [Docs("build-with-claude/prompt-caching"), Observed],
-        refusal: 400 "{path}.ttl: a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block.",
+        refusal: 400 "{place}.ttl: a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block.",
         example: TOOL_LOOP [
             "'object'}" => "'object'}, 'cache_control': {'type': 'ephemeral', 'ttl': '1h'}",
             "'14:20'" => "'14:20', 'cache_control': {'type': 'ephemeral', 'ttl': '1h'}"
@@ -40,7 +40,7 @@ rules! {
         cause: "The last block is marked without a look at what it holds.",
         cure: "Leave the block out, and mark the one before it.",
         evidence: [Observed],
-        refusal: 400 "{path}: cache_control cannot be set for empty text blocks",
+        refusal: 400 "{block}.text: cache_control cannot be set for empty text blocks",
         example: CHAT ["'When is high tide?'" => "[{'type': 'text', 'text': 'Hi', 'cache_control': {'type': 'ephemeral'}}]"],
             "'Hi'" => "''",
     }
@@ -52,15 +52,22 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
     let breakpoints = breakpoints(request);
     if let Some(&excess) = breakpoints.get(MOST_BREAKPOINTS) {
         let count = breakpoints.len();
-        let text = format_args!("there are {count} cache breakpoints, and the limit is {MOST_BREAKPOINTS}");
-        report.add(&TOO_MANY_BREAKPOINTS, excess, text).earlier(breakpoints[0]).fill("{count}", count);
+        let text = format_args!(
+            "there are {count} cache breakpoints, and the limit is {MOST_BREAKPOINTS}"
+        );
+        report
+            .add(&TOO_MANY_BREAKPOINTS, excess, text)
+            .earlier(breakpoints[0])
+            .fill("{count}", count);
     }
     let lasts_an_hour = |mark: &Json<'_>| mark.get("ttl").is_some_and(|ttl| ttl.is_str("1h"));
     let mut marks = breakpoints.into_iter();
     if let Some(short) = marks.find(|mark| !lasts_an_hour(mark))
         && let Some(long) = marks.find(lasts_an_hour)
     {
-        report.add(&TTL_ORDER, long, "a one-hour breakpoint follows a five-minute one").earlier(short);
+        report
+            .add(&TTL_ORDER, long, "a one-hour breakpoint follows a five-minute one")
+            .earlier(short);
     }
 }
 

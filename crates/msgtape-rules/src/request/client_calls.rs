@@ -7,9 +7,9 @@ use msgtape_protocol::json::Json;
 
 use super::{Block, Report, Request, Role, Type};
 use crate::rule::rules;
-use crate::shape::is_identifier;
+use crate::shape::{is_identifier, is_scrubbed};
 
-pub(crate) const UNANSWERED: &str = "{turn}: `tool_use` ids were found without `tool_result` blocks \
+const UNANSWERED: &str = "{turn}: `tool_use` ids were found without `tool_result` blocks \
     immediately after: {ids}. Each `tool_use` block must have a corresponding `tool_result` block in \
     the next message.";
 
@@ -117,18 +117,20 @@ fn check_ids(request: &Request<'_>, report: &mut Report<'_>) {
         let blocks = request.blocks_of(message).iter();
         for block in blocks.filter(|block| matches!(block.kind, Type::ToolUse | Type::ServerCall)) {
             let Some((id, at)) = block.call_id() else { continue };
-            let (is_valid, pattern) = if block.kind == Type::ServerCall && block.json.is_type("server_tool_use") {
-                let rest = id.strip_prefix("srvtoolu_").unwrap_or_default();
-                (is_identifier(rest) && !rest.contains('-'), "^srvtoolu_[a-zA-Z0-9_]+$")
-            } else {
-                (is_identifier(&id), "^[a-zA-Z0-9_-]+$")
-            };
-            if !is_valid {
+            let (is_valid, pattern) =
+                if block.kind == Type::ServerCall && block.json.is_type("server_tool_use") {
+                    let rest = id.strip_prefix("srvtoolu_").unwrap_or_default();
+                    (is_identifier(rest) && !rest.contains('-'), "^srvtoolu_[a-zA-Z0-9_]+$")
+                } else {
+                    (is_identifier(&id), "^[a-zA-Z0-9_-]+$")
+                };
+            if !is_valid && !is_scrubbed(&id) {
                 let text = format_args!("the id `{id}` does not match `{pattern}`");
                 report.add(&INVALID_CALL_ID, at, text).fill("{pattern}", pattern);
             } else if let Some((first_number, first)) = seen.insert(id.clone(), (number, at)) {
                 let text = format_args!("the id `{id}` is used for a second call");
-                let draft = report.add_if_certain(first_number == number, &DUPLICATE_CALL_ID, at, text);
+                let draft =
+                    report.add_if_certain(first_number == number, &DUPLICATE_CALL_ID, at, text);
                 draft.earlier(first).fill("{type}", block.type_name());
             }
         }
@@ -158,7 +160,8 @@ impl<'a> Calls<'a> {
                 Some((State::Reported, _)) => continue,
                 Some((State::Running, _)) => {}
                 Some((State::Waiting, call_at)) => {
-                    if let Some(content) = other_content.filter(|_| std::mem::take(&mut is_ordered)) {
+                    if let Some(content) = other_content.filter(|_| std::mem::take(&mut is_ordered))
+                    {
                         let text = format_args!("this comes before the result of `{id}`");
                         let draft = report.add(&TEXT_BEFORE_RESULT, content, text).earlier(call_at);
                         draft.fill_message("{turn}", call_at).fill("{ids}", &id);
@@ -177,7 +180,8 @@ impl<'a> Calls<'a> {
             }
             if let Some(call) = call {
                 let is_running = block.json.get("status").is_some_and(|it| it.is_str("running"));
-                *call = Call { at, state: if is_running { State::Running } else { State::Answered } };
+                *call =
+                    Call { at, state: if is_running { State::Running } else { State::Answered } };
             }
         }
         // A result under the wrong id is one fault, though it also leaves a call unanswered.

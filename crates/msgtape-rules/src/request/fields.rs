@@ -128,7 +128,8 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
             (Kind::Object, Role::System) => schema::SYSTEM_MESSAGE,
             (Kind::Object, _) => schema::MESSAGE,
             (kind, _) => {
-                let text = format_args!("expected an object with `role` and `content`, found {kind}");
+                let text =
+                    format_args!("expected an object with `role` and `content`, found {kind}");
                 report.add(&MALFORMED_MESSAGE, message.json, text);
                 continue;
             }
@@ -139,7 +140,10 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
 
 #[cold]
 fn add(mismatch: Mismatch, value: Json<'_>, report: &mut Report<'_>) {
-    let text = mismatch.describe(value);
+    let text = match mismatch {
+ Mismatch::Missing("signature") => "the thinking block has no `signature`".into(),
+ _ => mismatch.describe(value),
+};
     let quoted = format!("'{}'", value.as_str().unwrap_or_default());
     match mismatch {
         Mismatch::Missing("signature") => {

@@ -104,10 +104,12 @@ pub(super) fn check_betas(request: &Request<'_>, report: &mut Report<'_>) {
         return;
     }
     // Another date of the same feature may be a later revision.
-    let lacks = |beta: &str| headers.has_beta(&beta[..beta.len() - "YYYY-MM-DD".len()]) == Some(false);
+    let lacks =
+        |beta: &str| headers.has_beta(&beta[..beta.len() - "YYYY-MM-DD".len()]) == Some(false);
     let needs = |beta: &str| format!("this needs the header `anthropic-beta: {beta}`");
     for (pointer, only, beta) in BETA_FIELDS {
-        let used = |value: &Json<'_>| !value.is_null() && only.is_none_or(|only| value.is_str(only));
+        let used =
+            |value: &Json<'_>| !value.is_null() && only.is_none_or(|only| value.is_str(only));
         if let Some(value) = request.root.pointer(pointer).filter(used)
             && lacks(beta)
         {

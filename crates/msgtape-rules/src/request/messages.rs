@@ -126,13 +126,20 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
             add_empty(message, report);
         }
         check_text(blocks.iter().copied(), "messages", is_prefill, report);
-        if let Some((block, what, role)) = blocks.iter().find_map(|block| misplaced(request, *block)) {
+        if let Some((block, what, role)) =
+            blocks.iter().find_map(|block| misplaced(request, *block))
+        {
             let text = format_args!("{what} blocks belong in `{role}` messages");
-            report.add(&BLOCK_IN_WRONG_ROLE, block, text).fill("{type}", &what).fill("{role}", role);
+            report
+                .add(&BLOCK_IN_WRONG_ROLE, block, text)
+                .fill("{type}", &what)
+                .fill("{role}", role);
         }
     }
     check_system_messages(request, report);
-    if request.context.endpoint == Endpoint::Messages && !report.has_finding_of(&BLOCK_IN_WRONG_ROLE) {
+    if request.context.endpoint == Endpoint::Messages
+        && !report.has_finding_of(&BLOCK_IN_WRONG_ROLE)
+    {
         check_prefill(request, report);
     }
 }
@@ -162,21 +169,28 @@ fn check_text<'a>(
             report.add(&super::caching::CACHED_EMPTY_TEXT, at, "the cached text block is empty");
         } else if at.is_str("") {
             let is_certain = !(is_prefill && is_alone);
-            let draft = report.add_if_certain(is_certain, &EMPTY_TEXT, at, "the text block is empty");
+            let draft =
+                report.add_if_certain(is_certain, &EMPTY_TEXT, at, "the text block is empty");
             draft.fill("{section}", section);
         } else if !is_prefill && (is_alone || block.role != Role::Assistant) {
-            let draft = report.add_if_certain(is_alone, &BLANK_TEXT, at, "the text is only whitespace");
+            let draft =
+                report.add_if_certain(is_alone, &BLANK_TEXT, at, "the text is only whitespace");
             draft.fill("{section}", section);
         }
     }
 }
 
 /// A block that its role cannot hold, with what it is and the role that can.
-fn misplaced<'a>(request: &Request<'_>, block: Block<'a>) -> Option<(Json<'a>, String, &'static str)> {
+fn misplaced<'a>(
+    request: &Request<'_>,
+    block: Block<'a>,
+) -> Option<(Json<'a>, String, &'static str)> {
     let is_new_version = || request.context.headers.is_new_version();
     let (what, role) = match (block.role, block.kind) {
         (Role::User, Type::Thinking) => ("thinking".into(), "assistant"),
-        (Role::User, Type::ToolUse | Type::ServerCall) => (format!("`{}`", block.type_name()), "assistant"),
+        (Role::User, Type::ToolUse | Type::ServerCall) => {
+            (format!("`{}`", block.type_name()), "assistant")
+        }
         (Role::User, Type::ServerResult) if block.json.is_type("advisor_tool_result") => {
             ("`advisor_tool_result`".into(), "assistant")
         }
@@ -184,7 +198,9 @@ fn misplaced<'a>(request: &Request<'_>, block: Block<'a>) -> Option<(Json<'a>, S
         (Role::Assistant, Type::Other) if is_new_version() && block.json.is_type("document") => {
             ("`document`".into(), "user")
         }
-        (Role::User, Type::Text) if is_new_version() && block.json.list("citations").next().is_some() => {
+        (Role::User, Type::Text)
+            if is_new_version() && block.json.list("citations").next().is_some() =>
+        {
             ("cited text".into(), "assistant")
         }
         _ => return None,
@@ -204,7 +220,11 @@ fn check_system_messages(request: &Request<'_>, report: &mut Report<'_>) {
                 let text = format_args!("`{}` takes no `system` role in `messages`", model.id);
                 report.add(&SYSTEM_UNSUPPORTED, at, text);
             } else if !may_follow {
-                report.add(&SYSTEM_MISPLACED, at, "the system message does not follow a user message");
+                report.add(
+                    &SYSTEM_MISPLACED,
+                    at,
+                    "the system message does not follow a user message",
+                );
             } else if turns.peek().is_some_and(|(next, _)| next.role == Role::User) {
                 report
                     .add(&SYSTEM_MISPLACED, at, "the system message is followed by a user message")
@@ -226,14 +246,23 @@ fn check_prefill(request: &Request<'_>, report: &mut Report<'_>) {
         return;
     }
     let is_empty = |block: &Block<'_>| block.text().is_some_and(|text| text.is_str(""));
-    if let Some(model) = request.model.filter(|model| !model.prefill && !blocks.iter().all(is_empty)) {
-        let text = format_args!("the last message is from the assistant, but `{}` takes no prefill", model.id);
+    if let Some(model) =
+        request.model.filter(|model| !model.prefill && !blocks.iter().all(is_empty))
+    {
+        let text = format_args!(
+            "the last message is from the assistant, but `{}` takes no prefill",
+            model.id
+        );
         report.add(&PREFILL_UNSUPPORTED, first.json.get("role").unwrap_or(first.json), text);
     } else if let Some(text) = last.text()
         && text.as_str().is_some_and(|text| text.ends_with(char::is_whitespace))
     {
         report.add(&PREFILL_WHITESPACE, text, "the prefill ends in whitespace");
     } else if request.thinks_manually() && blocks.iter().all(|block| block.kind == Type::Text) {
-        report.add(&PREFILL_WITH_THINKING, last.json, "the reply is prefilled while thinking is on");
+        report.add(
+            &PREFILL_WITH_THINKING,
+            last.json,
+            "the reply is prefilled while thinking is on",
+        );
     }
 }

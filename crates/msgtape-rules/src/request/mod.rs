@@ -43,7 +43,8 @@ pub(crate) fn parse<'a>(
     if context.endpoint == Endpoint::Other {
         return Err(headers::check(context.headers));
     }
-    fields::parse(body).map_err(|finding| [headers::check(context.headers), vec![*finding]].concat())
+    fields::parse(body)
+        .map_err(|finding| [headers::check(context.headers), vec![*finding]].concat())
 }
 
 pub(crate) fn check(request: &Request<'_>) -> Vec<Finding> {

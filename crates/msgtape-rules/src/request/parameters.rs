@@ -129,13 +129,16 @@ fn check_max_tokens(request: &Request<'_>, report: &mut Report<'_>) {
 
 fn check_sampling(request: &Request<'_>, report: &mut Report<'_>) {
     let is_removed = request.context.headers.is_new_version();
-    let thinks = matches!(request.thinking_mode(), Some(ThinkingMode::Enabled | ThinkingMode::Adaptive));
+    let thinks =
+        matches!(request.thinking_mode(), Some(ThinkingMode::Enabled | ThinkingMode::Adaptive));
     for name in ["temperature", "top_p", "top_k"] {
         let Some(value) = request.root.get(name) else { continue };
         let Some(number) = value.as_f64() else { continue };
         let (is_default, suits_thinking, condition) = match name {
             "temperature" => (number == 1.0, number == 1.0, "may only be set to 1"),
-            "top_p" => (number >= 0.99, number >= 0.95, "must be greater than or equal to 0.95 or unset"),
+            "top_p" => {
+                (number >= 0.99, number >= 0.95, "must be greater than or equal to 0.95 or unset")
+            }
             _ => (number < 0.0, number < 0.0, "must be unset"),
         };
         // Old clients turn `top_p` off with -1.
@@ -149,7 +152,9 @@ fn check_sampling(request: &Request<'_>, report: &mut Report<'_>) {
         } else if let Some(model) = request.model.filter(|model| !model.sampling && !is_default) {
             let text = format_args!("`{}` takes only the default `{name}`", model.id);
             report.add(&SAMPLING_UNSUPPORTED, value, text);
-        } else if let Some(thinking) = request.root.get("thinking").filter(|_| thinks && !suits_thinking) {
+        } else if let Some(thinking) =
+            request.root.get("thinking").filter(|_| thinks && !suits_thinking)
+        {
             let text = format!("`{name}` {condition} when thinking is enabled");
             let draft = report.add(&SAMPLING_WITH_THINKING, value, &text);
             draft.earlier(thinking).api_text(&format!("{text}."));

@@ -22,7 +22,12 @@ impl<'doc> Report<'doc> {
         Self { root, findings }
     }
 
-    pub fn add(&mut self, rule: &'static Rule, at: Json<'_>, text: impl Display) -> Draft<'_, 'doc> {
+    pub fn add(
+        &mut self,
+        rule: &'static Rule,
+        at: Json<'_>,
+        text: impl Display,
+    ) -> Draft<'_, 'doc> {
         self.add_if_certain(true, rule, at, text)
     }
 
@@ -75,13 +80,14 @@ impl Draft<'_, '_> {
     }
 
     /// Gives another of the API's texts for this rule. Its `{path}`, `{object}`, `{message}`,
-    /// `{tool}` and `{block}` are filled in from the finding's place.
+    /// `{tool}`, `{block}` and `{place}` are filled in from the finding's place.
     pub fn api_text(mut self, template: &str) -> Self {
         if let Some((Finding { refusal: Some(refusal), .. }, path)) = &mut self.0 {
             let text = template
                 .replace("{message}", &path.first(2))
-                .replace("{tool}", &path.first(2))
-                .replace("{block}", &path.first(4))
+                .replace("{place}", &path.plain())
+.replace("{tool}", &path.first(2))
+                .replace("{block}", &path.joined(self.1, 4))
                 .replace("{object}", &path.tagged(true))
                 .replace("{path}", &path.tagged(false));
             // At the root, the path is empty.
@@ -95,7 +101,7 @@ impl Draft<'_, '_> {
         if self.0.is_none() {
             return self;
         }
-        let message = Path::to(&place.span(), self.1).first(2);
+        let message = Path::to(&place.span(), self.1).joined(self.1, 2);
         self.fill(placeholder, message)
     }
 
@@ -111,7 +117,8 @@ impl Draft<'_, '_> {
 impl Finding {
     /// This finding with its rule's refusal, whose placeholders are still to be filled in.
     pub(super) fn refused(self) -> Self {
-        let refusal = |(status, text)| Refusal { status, error: ApiError::for_status(status, text) };
+        let refusal =
+            |(status, text)| Refusal { status, error: ApiError::for_status(status, text) };
         Self { refusal: self.rule.refusal.map(refusal), ..self }
     }
 

@@ -141,7 +141,8 @@ const TOOL_CHANGE: Shape = object! { { tool: Map } { cache_control: CACHE } };
 
 const SYSTEM: Shape = NotNull(&TextOr(&List(&Tagged(&[("text", TEXT)]))));
 
-const CACHE: Shape = Tagged(&[("ephemeral", object! { {} { ttl: Known(&["5m", "1h"]), scope: Text } })]);
+const CACHE: Shape =
+    Tagged(&[("ephemeral", object! { {} { ttl: Known(&["5m", "1h"]), scope: Text } })]);
 
 const TOOLS: Shape = NotNull(&List(&Tagged(&[
     ("", CUSTOM_TOOL),

@@ -90,11 +90,13 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
         report.add(&TOO_MANY_STRICT_TOOLS, excess, text).fill("{count}", count);
     } else if let Some(&excess) = totals.optional.get(MOST_OPTIONAL) {
         let count = totals.optional.len();
-        let text = format_args!("{count} parameters are optional, and the limit is {MOST_OPTIONAL}");
+        let text =
+            format_args!("{count} parameters are optional, and the limit is {MOST_OPTIONAL}");
         report.add(&SCHEMAS_TOO_COMPLEX, excess, text).fill("{count}", count);
     } else if let Some(&excess) = totals.unions.get(MOST_UNIONS) {
         let count = totals.unions.len();
-        let text = format_args!("{count} parameters have union types, and the limit is {MOST_UNIONS}");
+        let text =
+            format_args!("{count} parameters have union types, and the limit is {MOST_UNIONS}");
         report
             .add(&SCHEMAS_TOO_COMPLEX, excess, text)
             .api_text("Schemas contains too many parameters with union types ({count} parameters with type arrays or anyOf).")
@@ -106,9 +108,15 @@ fn is_object_schema(schema: Json<'_>, report: &mut Report<'_>) -> bool {
     match (schema.kind(), schema.get("type")) {
         (Kind::Object, Some(name)) if name.is_str("object") => return true,
         (Kind::Object, Some(name)) => report
-            .add(&NOT_AN_OBJECT_SCHEMA, name, format_args!("the schema's type is {}, not \"object\"", name.raw()))
+            .add(
+                &NOT_AN_OBJECT_SCHEMA,
+                name,
+                format_args!("the schema's type is {}, not \"object\"", name.raw()),
+            )
             .api_text("{path}: Input should be 'object'"),
-        (Kind::Object, None) => report.add(&NOT_AN_OBJECT_SCHEMA, schema, "the schema has no `type`"),
+        (Kind::Object, None) => {
+            report.add(&NOT_AN_OBJECT_SCHEMA, schema, "the schema has no `type`")
+        }
         (kind, _) => report
             .add(&NOT_AN_OBJECT_SCHEMA, schema, format_args!("the schema is {kind}, not an object"))
             .api_text("{path}: Input does not match the expected shape."),

@@ -7,6 +7,7 @@ use msgtape_protocol::json::Json;
 
 use super::{Block, Report, Request, Role, Type, tools};
 use crate::rule::rules;
+use crate::shape::is_scrubbed;
 
 rules! {
     "Server tool calls";
@@ -56,10 +57,18 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
         let Some((id, at)) = result.call_id() else { return };
         let draft = match call.and_then(|call| call.interruption) {
             Some(interruption) => report
-                .add(&RESULT_WITHOUT_CALL, at, format_args!("a user message parts `{id}` from its result"))
+                .add(
+                    &RESULT_WITHOUT_CALL,
+                    at,
+                    format_args!("a user message parts `{id}` from its result"),
+                )
                 .earlier(interruption),
             None if request.continued_thread().is_some() => return,
-            None => report.add(&RESULT_WITHOUT_CALL, at, format_args!("no call with the id `{id}` awaits this result")),
+            None => report.add(
+                &RESULT_WITHOUT_CALL,
+                at,
+                format_args!("no call with the id `{id}` awaits this result"),
+            ),
         };
         draft.fill("{type}", result.type_name()).fill("{id}", id);
         has_orphan = true;
@@ -73,7 +82,12 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
             && matches!(&*name, "advisor" | "web_search" | "web_fetch");
         let draft = if interruption.is_some() {
             let text = format_args!("the `{name}` call has no result, yet the user's turn goes on");
-            report.add_if_certain(block.json.is_type("server_tool_use"), &CALL_WITHOUT_RESULT, block.json, text)
+            report.add_if_certain(
+                block.json.is_type("server_tool_use"),
+                &CALL_WITHOUT_RESULT,
+                block.json,
+                text,
+            )
         } else if needs_its_tool
             && *lacked.entry(name.clone()).or_insert_with(|| tools::lacks_tool(request, &name))
         {
@@ -106,10 +120,16 @@ fn pair<'a>(
                 uninterrupted.push(id.clone());
                 open.insert(id.clone(), OpenCall { id, block, interruption: None });
             }
-            (Type::ServerResult, _) => match block.call_id().and_then(|(id, _)| open.remove(&id)) {
-                Some(OpenCall { interruption: None, .. }) => {}
-                call => on_stray(block, call),
-            },
+            (Type::ServerResult, _) => {
+    let Some((id, _)) = block.call_id() else { continue };
+    let mut call = open.remove(&id);
+    while call.is_none() && is_scrubbed(&id) && let Some(latest) = uninterrupted.pop() {
+        call = open.remove(&latest);
+    }
+    if call.as_ref().is_none_or(|call| call.interruption.is_some()) {
+        on_stray(block, call);
+    }
+}
             (kind, Role::User) if kind != Type::ToolResult => {
                 for id in uninterrupted.drain(..) {
                     open.entry(id).and_modify(|call| call.interruption = Some(block.json));

@@ -59,7 +59,8 @@ rules! {
 }
 
 pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
-    let (Some(thinking), Some(mode)) = (request.root.get("thinking"), request.thinking_mode()) else {
+    let (Some(thinking), Some(mode)) = (request.root.get("thinking"), request.thinking_mode())
+    else {
         return;
     };
     if let Some(model) = request.model.filter(|model| !model.supports(mode)) {
@@ -86,7 +87,9 @@ fn add_unsupported(thinking: Json<'_>, mode: ThinkingMode, model: &Model, report
     let text = format_args!("`{}` has no thinking mode `{name}`", model.id);
     let draft = report.add(&MODE_UNSUPPORTED, thinking.get("type").unwrap_or(thinking), text);
     match mode {
-        ThinkingMode::Adaptive => draft.api_text("adaptive thinking is not supported on this model"),
+        ThinkingMode::Adaptive => {
+            draft.api_text("adaptive thinking is not supported on this model")
+        }
         ThinkingMode::BetweenTools => {
             draft.api_text("\"thinking.type.between_tools\" is not supported for this model.")
         }
@@ -107,15 +110,19 @@ fn check_budget(request: &Request<'_>, thinking: Json<'_>, report: &mut Report<'
         && request.context.endpoint == Endpoint::Messages
         && (1..=budget).contains(&i128::from(limit))
     {
-        let has_tools = request.root.list("tools").next().is_some() || request.continued_thread().is_some();
+        let has_tools =
+            request.root.list("tools").next().is_some() || request.continued_thread().is_some();
         let may_interleave = has_tools && request.model.is_none_or(|model| model.interleaves);
         let interleaves = match may_interleave {
             true => request.context.headers.has_beta("interleaved-thinking-"),
             false => Some(false),
         };
         if interleaves != Some(true) {
-            let text = format_args!("the budget of {budget} is not below `max_tokens`, which is {limit}");
-            report.add_if_certain(interleaves.is_some(), &BUDGET_TOO_LARGE, at, text).earlier(limit_at);
+            let text =
+                format_args!("the budget of {budget} is not below `max_tokens`, which is {limit}");
+            report
+                .add_if_certain(interleaves.is_some(), &BUDGET_TOO_LARGE, at, text)
+                .earlier(limit_at);
         }
     }
 }

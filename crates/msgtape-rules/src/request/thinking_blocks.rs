@@ -125,14 +125,23 @@ fn check_endings(request: &Request<'_>, report: &mut Report<'_>) {
     let mut turns = request.turns().peekable();
     while let Some((first, blocks)) = turns.next() {
         let is_final = turns.peek().is_none();
-        if first.role != Role::Assistant || is_final && (is_refused_prefill || request.resumes_by_token()) {
+        if first.role != Role::Assistant
+            || is_final && (is_refused_prefill || request.resumes_by_token())
+        {
             continue;
         }
         let is_thinking = |block: &&Block<'_>| block.kind == Type::Thinking;
         if let Some(last) = blocks.last().filter(is_thinking) {
             report.add(&LAST, last.json, "the assistant message ends with thinking");
-        } else if is_final && is_off && let Some(thinking) = blocks.iter().find(is_thinking) {
-            report.add(&WHILE_DISABLED, thinking.json, "thinking is off, but the prefill holds some");
+        } else if is_final
+            && is_off
+            && let Some(thinking) = blocks.iter().find(is_thinking)
+        {
+            report.add(
+                &WHILE_DISABLED,
+                thinking.json,
+                "thinking is off, but the prefill holds some",
+            );
         }
     }
 }

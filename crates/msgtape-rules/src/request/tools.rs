@@ -63,7 +63,9 @@ const LEAST_ADVISOR_TOKENS: u32 = 1024;
 pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
     let mut names = HashMap::new();
     for tool in request.root.list("tools") {
-        let Some((at, name)) = tool.get("name").and_then(|at| Some((at, at.as_str()?))) else { continue };
+        let Some((at, name)) = tool.get("name").and_then(|at| Some((at, at.as_str()?))) else {
+            continue;
+        };
         if !is_identifier(&name) || name.len() > LONGEST_NAME {
             report.add(&INVALID_TOOL_NAME, at, format_args!("`{name}` is not a valid tool name"));
         } else if let Some(first) = names.insert(name.clone(), at) {
@@ -105,7 +107,9 @@ pub(super) fn lacks_tool(request: &Request<'_>, name: &str) -> bool {
 
 fn check_advisor(request: &Request<'_>, tool: Json<'_>, report: &mut Report<'_>) {
     let catalog = request.context.catalog;
-    let (Some(at), Some(executor_at)) = (tool.get("model"), request.root.get("model")) else { return };
+    let (Some(at), Some(executor_at)) = (tool.get("model"), request.root.get("model")) else {
+        return;
+    };
     let (Some(advisor), Some(executor)) = (at.as_str(), executor_at.as_str()) else { return };
     if let Err(why @ (AdvisorPairError::CannotAdvise(_) | AdvisorPairError::BelowExecutor { .. })) =
         catalog.advisor_for(&executor, &advisor)

@@ -82,9 +82,9 @@ impl<'a> Request<'a> {
 
     /// Each run of messages of one role, which the API joins, with all of its blocks.
     pub fn turns(&self) -> impl DoubleEndedIterator<Item = (&Message<'a>, &[Block<'a>])> {
-        self.messages.chunk_by(|a, b| a.role == b.role).map(|run| {
-            (&run[0], &self.blocks[run[0].blocks.start..run[run.len() - 1].blocks.end])
-        })
+        self.messages
+            .chunk_by(|a, b| a.role == b.role)
+            .map(|run| (&run[0], &self.blocks[run[0].blocks.start..run[run.len() - 1].blocks.end]))
     }
 
     /// The assistant messages since the user last sent anything but tool results.
@@ -130,7 +130,9 @@ impl<'a> Request<'a> {
 
     /// The `tool_choice`, if it forces a call.
     pub fn forced_tool_choice(&self) -> Option<Json<'a>> {
-        self.root.get("tool_choice").filter(|choice| choice.is_type("any") || choice.is_type("tool"))
+        self.root
+            .get("tool_choice")
+            .filter(|choice| choice.is_type("any") || choice.is_type("tool"))
     }
 
     pub fn max_tokens(&self) -> Option<(Json<'a>, u64)> {

@@ -38,7 +38,9 @@ impl Asked {
             let is_advisor = call.block.json.get("name").is_some_and(|name| name.is_str("advisor"));
             (call.id.into_owned(), is_advisor)
         });
-        let is_eager = |tool: &Json<'_>| tool.get("eager_input_streaming").and_then(Json::as_bool) == Some(true);
+        let is_eager = |tool: &Json<'_>| {
+            tool.get("eager_input_streaming").and_then(Json::as_bool) == Some(true)
+        };
         let eager_tools = request.root.list("tools").filter(is_eager);
         let stop_sequences = request.root.list("stop_sequences").filter_map(Json::as_str);
         let all_eager = request.context.headers.has_beta("fine-grained-tool-streaming-");

@@ -9,7 +9,7 @@ use super::report::{Report, Spot};
 use super::{Asked, fields};
 use crate::Severity;
 use crate::rule::rules;
-use crate::shape::is_identifier;
+use crate::shape::{Shape, is_identifier, is_scrubbed};
 
 rules! {
     "Response blocks";
@@ -105,6 +105,9 @@ pub(super) struct Blocks {
     bad_inputs: HashMap<u64, String>,
     started: usize,
     has_own_content: bool,
+ has_scrubbed_ids: bool,
+ /// Whether the latest client call came from code execution.
+ is_called_by_code: bool,
     pub first_client_call: Option<Spot>,
     /// How many advisor calls gave advice, and how many had any result.
     pub advice: (usize, usize),
@@ -140,13 +143,28 @@ impl Blocks {
         let is_result = start.text("type").is_some_and(|name| name.ends_with("_tool_result"));
         match (start.text("id"), start.text("tool_use_id")) {
             _ if at.kind == BlockKind::Thinking => {
-                self.thinking.push(OpenThinking { ordinal: at.ordinal, start: spot, signature: None });
+                self.thinking.push(OpenThinking {
+                    ordinal: at.ordinal,
+                    start: spot,
+                    signature: None,
+                });
             }
-            (Some(id), _) if at.kind.is_call() => self.call(&id, at.kind, spot, report),
-            (_, Some(id)) if is_result => self.result(&id, at.kind, spot, asked),
+            (Some(id), _) if at.kind.is_call() => {
+ if at.kind == BlockKind::ToolUse {
+   self.is_called_by_code = start.non_null("caller").is_some_and(|it| !it.is_type("direct"));
+ }
+ self.call(&id, at.kind, spot, report);
+}
+            (_, Some(id)) if is_result => {
+ self.has_scrubbed_ids |= is_scrubbed(&id) && !self.calls.contains_key(&*id);
+ self.result(&id, at.kind, spot, asked);
+ // The calls that running code made to the client are over when its result comes.
+ self.first_client_call.take_if(|_| self.is_called_by_code);
+}
             _ => report.has_gap |= at.kind.is_call() || is_result,
         }
-        let is_marker = matches!(at.kind, BlockKind::Compaction | BlockKind::Fallback | BlockKind::Notice);
+        let is_marker =
+            matches!(at.kind, BlockKind::Compaction | BlockKind::Fallback | BlockKind::Notice);
         self.has_own_content |= !is_result && !is_marker;
     }
 
@@ -156,7 +174,7 @@ impl Blocks {
             Delta::Thinking(_) | Delta::Signature(_) => self.thinking_delta(at, delta, report),
             Delta::Unknown(delta) => {
                 let name = delta.get("type").unwrap_or(delta);
-                fields::check(&crate::shape::Shape::Known(&[]), name, report);
+                fields::check(&Shape::Known(&[]), name, report);
             }
             _ => {}
         }
@@ -165,7 +183,8 @@ impl Blocks {
     pub fn end(&mut self, at: BlockRef, block: &Block, end: BlockEnd, report: &mut Report) {
         if let Some(position) = self.thinking.iter().rposition(|open| open.ordinal == at.ordinal) {
             let open = self.thinking.remove(position);
-            let is_given_empty = !report.cursor.is_in_a_stream() && block.fields.text("signature").is_some();
+            let is_given_empty =
+                !report.cursor.is_in_a_stream() && block.fields.text("signature").is_some();
             match open.signature.or(is_given_empty.then_some(open.start)) {
                 _ if end != BlockEnd::Stopped || block.signature().is_some() => {}
                 Some(empty) => report.add(&EMPTY_SIGNATURE, empty, None, "the signature is empty"),
@@ -203,7 +222,8 @@ impl Blocks {
 
     /// For a response that reached its end. `stop` is the place of its stop reason.
     pub fn check_pairs(&self, round: &Round, asked: &Asked, stop: Spot, report: &mut Report) {
-        let severity = |is_certain| if is_certain { Severity::Error } else { Severity::Warning };
+        if self.has_scrubbed_ids { return; }
+let severity = |is_certain| if is_certain { Severity::Error } else { Severity::Warning };
         for Stray { id, at, earlier, is_certain } in &self.strays {
             let text = format_args!("no call with the id `{id}` awaits this result");
             report.add_as(severity(*is_certain), &UNASKED, *at, *earlier, text);
@@ -217,13 +237,16 @@ impl Blocks {
         open.sort_by_key(|(_, call)| call.at.0.start);
         // Beside a client call, what is wrong is the stop reason.
         for (id, call) in open.into_iter().filter(|_| self.first_client_call.is_none()) {
-            let text = format_args!("the turn ends with `{reason}`, but the call `{id}` has no result");
+            let text =
+                format_args!("the turn ends with `{reason}`, but the call `{id}` has no result");
             let is_certain = call.kind == BlockKind::AdvisorCall;
             report.add_as(severity(is_certain), &UNANSWERED, stop, Some(call.at), text);
         }
         for (id, is_advisor) in asked.pending.iter().flatten() {
             if !self.calls.contains_key(id) {
-                let text = format_args!("the turn ends, but the request's pending call `{id}` has no result");
+                let text = format_args!(
+                    "the turn ends, but the request's pending call `{id}` has no result"
+                );
                 report.add_as(severity(*is_advisor), &PENDING_IGNORED, stop, None, text);
             }
         }
@@ -234,9 +257,16 @@ impl Blocks {
     }
 
     fn thinking_delta(&mut self, at: BlockRef, delta: Delta<'_>, report: &mut Report) {
-        let Some(open) = self.thinking.iter_mut().rfind(|open| open.ordinal == at.ordinal) else { return };
+        let Some(open) = self.thinking.iter_mut().rfind(|open| open.ordinal == at.ordinal) else {
+            return;
+        };
         if let Some(signature) = open.signature.take() {
-            report.add(&AFTER_SIGNATURE, signature, None, "this signature is not the block's last delta");
+            report.add(
+                &AFTER_SIGNATURE,
+                signature,
+                None,
+                "this signature is not the block's last delta",
+            );
         }
         if matches!(delta, Delta::Signature(_)) {
             open.signature = Some(report.cursor.event());

@@ -54,16 +54,29 @@ impl<'a> ResponseChecker<'a> {
 
     fn add_fault(&mut self, fault: &Fault, most: Severity) {
         let rule = grammar::rule_for(&fault.kind);
-        self.report.add_as(most.min(rule.severity), rule, Spot(fault.at), fault.earlier.map(Spot), &fault.kind);
+        self.report.add_as(
+            most.min(rule.severity),
+            rule,
+            Spot(fault.at),
+            fault.earlier.map(Spot),
+            &fault.kind,
+        );
     }
 
     #[cold]
     fn finish(&mut self, round: &Round) {
         let is_aborted = round.ending == Ending::ClientAbort;
         match self.cut.take() {
-            Some(cut) => self.add_fault(&cut, if is_aborted { Severity::Note } else { Severity::Error }),
+            Some(cut) => {
+                self.add_fault(&cut, if is_aborted { Severity::Note } else { Severity::Error })
+            }
             None if round.error.is_none() && !self.report.has_gap => {
-                self.blocks.check_pairs(round, self.asked, self.outcome.stop_reason_at(), &mut self.report);
+                self.blocks.check_pairs(
+                    round,
+                    self.asked,
+                    self.outcome.stop_reason_at(),
+                    &mut self.report,
+                );
                 self.outcome.check(round, &self.blocks, self.asked, &mut self.report);
             }
             None => {}

@@ -85,7 +85,8 @@ fn goes_with(error_type: &str, status: u16) -> bool {
     let is_documented = ApiError::status_for_type(expected) == Some(status);
     error_type == expected
         || status >= 500 && error_type == "timeout_error"
-        || !is_documented && ApiError::status_for_type(error_type).is_none_or(|own| own / 100 == status / 100)
+        || !is_documented
+            && ApiError::status_for_type(error_type).is_none_or(|own| own / 100 == status / 100)
 }
 
 pub(super) fn check_count(response: Response<'_>) -> Vec<Finding> {
@@ -103,8 +104,11 @@ pub(super) fn check_count(response: Response<'_>) -> Vec<Finding> {
 /// For a response whose status is no failure.
 pub(super) fn check_form(response: Response<'_>, asked: &Asked, round: &Round) -> Vec<Finding> {
     let mut report = Report::default();
-    if let Some((status, error)) = response.status.zip(round.error.as_ref()).filter(|_| !response.is_stream) {
-        let text = format_args!("the body is an `{}`, but the status is {status}", error.error_type);
+    if let Some((status, error)) =
+        response.status.zip(round.error.as_ref()).filter(|_| !response.is_stream)
+    {
+        let text =
+            format_args!("the body is an `{}`, but the status is {status}", error.error_type);
         report.add(&ERROR_AS_SUCCESS, OPENING, None, text);
     } else if round.complete && asked.stream == Some(!response.is_stream) {
         let text = match response.is_stream {

@@ -61,7 +61,9 @@ pub(crate) fn check_with(
         && !findings.is_empty()
         && let Ok(document) = Document::from_bytes(response.body)
     {
-        for place in findings.iter_mut().flat_map(|it| [Some(&mut it.at), it.earlier.as_mut()]).flatten() {
+        for place in
+            findings.iter_mut().flat_map(|it| [Some(&mut it.at), it.earlier.as_mut()]).flatten()
+        {
             place.label = Path::to(&place.span, document.root()).plain();
         }
     }

@@ -112,13 +112,16 @@ impl Outcome {
         if let Some(iterations) = usage.non_null("iterations") {
             self.iterations_at = Some(report.cursor.spot(iterations));
             self.has_fallback = iterations.items().any(|entry| entry.is_type("fallback_message"));
-            if iterations.items().any(|entry| entry.is_type("advisor_message")) && !self.has_fallback {
+            if iterations.items().any(|entry| entry.is_type("advisor_message"))
+                && !self.has_fallback
+            {
                 check_sums(usage, iterations, report);
             }
         }
         let Some((at, count)) = count_at(usage, "/output_tokens") else { return };
         let at = report.cursor.spot(at);
-        let is_rebased = self.iterations_at.is_some() || stop.text("stop_reason").as_deref() == Some("refusal");
+        let is_rebased =
+            self.iterations_at.is_some() || stop.text("stop_reason").as_deref() == Some("refusal");
         if let Some((before, earlier)) = self.output_tokens.replace((count, at))
             && count < before
             && !is_rebased
@@ -142,7 +145,9 @@ impl Outcome {
     pub fn check(&self, round: &Round, blocks: &Blocks, asked: &Asked, report: &mut Report) {
         let at = self.stop_reason_at;
         match (round.stop_reason.as_deref(), blocks.first_client_call) {
-            (None, _) => report.add(&MISSING_STOP_REASON, at, None, "the response has no stop reason"),
+            (None, _) => {
+                report.add(&MISSING_STOP_REASON, at, None, "the response has no stop reason")
+            }
             (Some(reason), _) if !STOP_REASONS.contains(&reason) => {
                 let text = format_args!("`{reason}` is not a known stop reason");
                 report.add(&UNKNOWN_STOP_REASON, at, None, text);
@@ -151,7 +156,12 @@ impl Outcome {
                 report.add(&CALL_AT_END_TURN, at, call, "the turn ends although a tool was called");
             }
             (Some("tool_use"), None) => {
-                report.add(&NO_CALL, at, None, "the stop reason is `tool_use`, but no tool was called");
+                report.add(
+                    &NO_CALL,
+                    at,
+                    None,
+                    "the stop reason is `tool_use`, but no tool was called",
+                );
             }
             (Some(reason), _) => self.check_stop_sequence(reason, asked, report),
         }
@@ -161,15 +171,20 @@ impl Outcome {
             && !self.has_fallback
             && !blocks.has_unanswered_calls()
         {
-            let text = format_args!("advisor results: {answered}, but `advisor_message` iterations: {entries}");
+            let text = format_args!(
+                "advisor results: {answered}, but `advisor_message` iterations: {entries}"
+            );
             report.add(&ADVISOR_ITERATIONS, at, None, text);
         }
     }
 
     fn check_stop_sequence(&self, reason: &str, asked: &Asked, report: &mut Report) {
-        let is_unasked = |sequence| asked.stop_sequences.as_ref().is_some_and(|all| !all.contains(sequence));
+        let is_unasked =
+            |sequence| asked.stop_sequences.as_ref().is_some_and(|all| !all.contains(sequence));
         let text = match (reason, &self.stop_sequence) {
-            ("stop_sequence", None) => "the stop reason is `stop_sequence`, but none is named".into(),
+            ("stop_sequence", None) => {
+                "the stop reason is `stop_sequence`, but none is named".into()
+            }
             ("stop_sequence", Some(sequence)) if is_unasked(sequence) => {
                 format!("the request has no stop sequence {sequence:?}")
             }
@@ -186,7 +201,8 @@ fn check_sums(usage: Json<'_>, iterations: Json<'_>, report: &mut Report) {
         let counts = executor.filter_map(|entry| count_at(entry, pointer));
         let sum = counts.fold(0, |sum: u64, (_, count)| sum.saturating_add(count));
         if let Some((at, total)) = count_at(usage, pointer).filter(|(_, total)| *total != sum) {
-            let text = format_args!("the total is {total}, but the executor's iterations add up to {sum}");
+            let text =
+                format_args!("the total is {total}, but the executor's iterations add up to {sum}");
             return report.add(&ITERATION_SUM, report.cursor.spot(at), None, text);
         }
     }

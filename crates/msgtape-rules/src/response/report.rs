@@ -64,7 +64,13 @@ impl From<Spot> for Location {
 }
 
 impl Report {
-    pub fn add(&mut self, rule: &'static Rule, at: Spot, earlier: Option<Spot>, text: impl Display) {
+    pub fn add(
+        &mut self,
+        rule: &'static Rule,
+        at: Spot,
+        earlier: Option<Spot>,
+        text: impl Display,
+    ) {
         self.add_as(rule.severity, rule, at, earlier, text);
     }
 

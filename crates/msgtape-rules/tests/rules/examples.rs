@@ -12,10 +12,16 @@ fn every_rule_is_described() {
     let mut ids = HashSet::new();
     for rule in Rule::all() {
         assert!(ids.insert(rule.id), "{rule:?} is declared twice");
-        let is_word = |word: &str| !word.is_empty() && word.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit());
+        let is_word = |word: &str| {
+            !word.is_empty()
+                && word.bytes().all(|it| it.is_ascii_lowercase() || it.is_ascii_digit())
+        };
         assert!(rule.id.split('-').all(is_word), "{rule:?} is not in kebab case");
         for text in [rule.summary, rule.cause, rule.cure] {
-            assert!(text.ends_with('.') && !text.contains('\n'), "{rule:?}: {text:?} is no sentence");
+            assert!(
+                text.ends_with('.') && !text.contains('\n'),
+                "{rule:?}: {text:?} is no sentence"
+            );
         }
         assert!(!rule.evidence.is_empty(), "{rule:?} has no evidence");
         assert!(!rule.example.diff().is_empty(), "{rule:?} has no failing example");
@@ -25,7 +31,8 @@ fn every_rule_is_described() {
 #[test]
 fn each_passing_example_has_no_finding() {
     let verdict = |rule: &'static Rule| (rule, verdicts(&check(&rule.example.passing())));
-    let failures: Vec<_> = Rule::all().map(verdict).filter(|(_, found)| !found.is_empty()).collect();
+    let failures: Vec<_> =
+        Rule::all().map(verdict).filter(|(_, found)| !found.is_empty()).collect();
     assert_eq!(failures, []);
 }
 

@@ -13,7 +13,8 @@ pub fn check(transcript: &str) -> Vec<Finding> {
         let (method, path) = line.split_once(' ').unwrap();
         let (header_lines, body) = rest.split_at(rest.find('{').unwrap_or(0));
         let pairs = header_lines.lines().map(|line| line.split_once(": ").unwrap());
-        let headers = if header_lines.is_empty() { Headers::default() } else { Headers::live(pairs) };
+        let headers =
+            if header_lines.is_empty() { Headers::default() } else { Headers::live(pairs) };
         let endpoint = Endpoint::of(method, path);
         let answer = response.map(|(status, body)| (status.parse().unwrap(), expand(body)));
         findings.extend(conversation.check_exchange(Exchange {

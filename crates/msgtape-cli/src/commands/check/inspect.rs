@@ -1,0 +1,115 @@
+//! Runs the rules on one input.
+
+use std::ops::ControlFlow;
+
+use msgtape_protocol::Catalog;
+use msgtape_protocol::json::Document;
+use msgtape_rules::{
+    Asked, Body, Conversation, Endpoint, Finding, Headers, Location, RequestContext, ResponseChecker, Rule,
+};
+use msgtape_tape::load::{Input, Item, Stream};
+use msgtape_tape::{Error, Exchange, Tape};
+
+use super::diagnostic::{Diagnostic, Site};
+use super::excerpt::Window;
+
+pub struct Inspector<'a> {
+    pub catalog: &'a Catalog,
+    pub allowed: &'a [&'static Rule],
+}
+
+/// What came of one file or tape.
+#[derive(Default)]
+pub struct Inspected {
+    pub path: String,
+    /// None are counted for an unrelated file.
+    pub exchanges: usize,
+    pub diagnostics: Vec<Diagnostic>,
+    /// Why it could not be read.
+    pub unreadable: Option<String>,
+}
+
+impl Inspector<'_> {
+    pub fn inspect(&self, item: &Item) -> Inspected {
+        let path = item.path().to_string_lossy().into_owned();
+        match self.read(item) {
+            Ok((exchanges, diagnostics)) => Inspected { path, exchanges, diagnostics, unreadable: None },
+            Err(error) => Inspected { path, unreadable: Some(error.to_string()), ..Default::default() },
+        }
+    }
+
+    fn read(&self, item: &Item) -> Result<(usize, Vec<Diagnostic>), Error> {
+        Ok(match item.load()? {
+            None => (0, Vec::new()),
+            Some(Input::Stream(stream)) => (1, self.check_stream(stream)?),
+            Some(input) => {
+                let tape = input.into_tape()?;
+                (tape.exchanges.len(), self.check_tape(&tape))
+            }
+        })
+    }
+
+    /// The stream is never held. It is read again only as far as a finding's excerpt.
+    fn check_stream(&self, mut stream: Stream) -> Result<Vec<Diagnostic>, Error> {
+        let asked = Asked::default();
+        let mut checker = ResponseChecker::new(&asked);
+        stream.parse(&mut checker)?;
+        let mut site = |place: &Location| {
+            let mut window = Window::around(place.span.clone());
+            stream.chunks(|chunk| window.feed(chunk))?;
+            Ok(Site::new(&stream.head().body, place, window))
+        };
+        let locate = |finding: Finding| {
+            let earlier = finding.earlier.as_ref().map(&mut site).transpose()?;
+            Ok(Diagnostic::new(site(&finding.at)?, earlier, finding))
+        };
+        self.kept(checker.into_findings()).map(locate).collect()
+    }
+
+    fn check_tape(&self, tape: &Tape) -> Vec<Diagnostic> {
+        let (mut conversation, mut diagnostics) = (Conversation::default(), Vec::new());
+        for (number, exchange) in tape.exchanges.iter().enumerate() {
+            let Exchange { request, response, .. } = exchange;
+            let headers = Headers::recorded(request.headers.iter().flat_map(|headers| headers.iter()));
+            let findings = conversation.check_exchange(msgtape_rules::Exchange {
+                number,
+                context: RequestContext { endpoint: endpoint(exchange), headers: &headers, catalog: self.catalog },
+                request: request.body.as_ref().map(|body| &body.bytes[..]),
+                response: response.as_ref().map(|response| msgtape_rules::Response {
+                    status: Some(response.status),
+                    body: &response.body.bytes,
+                    is_stream: response.is_stream,
+                    ending: response.ending,
+                }),
+            });
+            let site = |place: &Location| site_in(&tape.exchanges[place.exchange.unwrap_or(number)], place);
+            diagnostics.extend(self.kept(findings).map(|finding| {
+                Diagnostic::new(site(&finding.at), finding.earlier.as_ref().map(site), finding)
+            }));
+        }
+        diagnostics
+    }
+
+    fn kept(&self, findings: Vec<Finding>) -> impl Iterator<Item = Finding> {
+        findings.into_iter().filter(|finding| !self.allowed.contains(&finding.rule))
+    }
+}
+
+/// With no request to go by, a token count is known by its shape.
+fn endpoint(Exchange { request, response, .. }: &Exchange) -> Endpoint {
+    let bare = response.as_ref().filter(|response| request.body.is_none() && !response.is_stream);
+    let body = bare.and_then(|response| Document::from_bytes(&response.body.bytes).ok());
+    match body.is_some_and(|body| body.root().get("input_tokens").is_some()) {
+        true => Endpoint::CountTokens,
+        false => Endpoint::of(&request.method, &request.path),
+    }
+}
+
+fn site_in(exchange: &Exchange, place: &Location) -> Site {
+    let response = exchange.response.as_ref().map(|response| &response.body);
+    let request = exchange.request.body.as_ref().filter(|_| place.body != Body::Response);
+    let body = request.or(response).cloned().unwrap_or_default();
+    let mut window = Window::around(place.span.clone());
+    let _: ControlFlow<()> = window.feed(&body.bytes);
+    Site::new(&body, place, window)
+}
