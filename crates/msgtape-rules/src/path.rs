@@ -48,28 +48,33 @@ impl<'doc> Path<'doc> {
     }
 
     /// The message and the block, numbered as the API does once it has joined neighbouring messages
-/// of one role. `steps` is 2 for the message alone.
-pub fn joined(&self, root: Json<'_>, steps: usize) -> String {
-    let index = |step: usize| self.0.get(step)?.name.parse::<usize>().ok();
-    let Some(message) = index(1).filter(|_| self.0[0].name == "messages") else { return self.first(steps) };
-    let messages: Vec<_> = root.list("messages").take(message + 1).collect();
-    let turns = messages.chunk_by(|a, b| a.text("role") == b.text("role"));
-    let Some((turn, [before @ .., _])) = turns.enumerate().last() else { return self.first(steps) };
-    let blocks: usize = before.iter().map(|message| message.list("content").count().max(1)).sum();
-    match index(3).filter(|_| steps > 2) {
-        Some(block) => format!("messages.{turn}.content.{}", blocks + block),
-        None => format!("messages.{turn}"),
+    /// of one role. `steps` is 2 for the message alone.
+    pub fn joined(&self, root: Json<'_>, steps: usize) -> String {
+        let index = |step: usize| self.0.get(step)?.name.parse::<usize>().ok();
+        let Some(message) = index(1).filter(|_| self.0[0].name == "messages") else {
+            return self.first(steps);
+        };
+        let messages: Vec<_> = root.list("messages").take(message + 1).collect();
+        let turns = messages.chunk_by(|a, b| a.text("role") == b.text("role"));
+        let Some((turn, [before @ .., _])) = turns.enumerate().last() else {
+            return self.first(steps);
+        };
+        let blocks: usize =
+            before.iter().map(|message| message.list("content").count().max(1)).sum();
+        match index(3).filter(|_| steps > 2) {
+            Some(block) => format!("messages.{turn}.content.{}", blocks + block),
+            None => format!("messages.{turn}"),
+        }
     }
-}
 
-/// As the API writes it, such as `messages.1.content.0.tool_use.id`. `inside` is for a fault in
+    /// As the API writes it, such as `messages.1.content.0.tool_use.id`. `inside` is for a fault in
     /// the fields of the last step, which then has its tag too.
     pub fn tagged(&self, inside: bool) -> String {
         let mut parts = Vec::new();
-// A fault in the tag itself is laid at its object's door.
-let is_the_tag = matches!(&self.0[..], [.., holder, last] if holder.tag.is_some() && last.name == "type");
-let steps = &self.0[..self.0.len() - usize::from(is_the_tag)];
-for (at, step) in steps.iter().enumerate() {
+        // A fault in the tag itself is laid at its object's door.
+        let is_the_tag = matches!(&self.0[..], [.., holder, last] if holder.tag.is_some() && last.name == "type");
+        let steps = &self.0[..self.0.len() - usize::from(is_the_tag)];
+        for (at, step) in steps.iter().enumerate() {
             parts.push(&*step.name);
             parts.extend(step.tag.as_deref().filter(|_| inside || at + 1 < steps.len()));
         }

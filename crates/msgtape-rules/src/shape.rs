@@ -1,7 +1,5 @@
 //! A small schema language for requests and responses, and its one checker.
 
-
-
 use msgtape_protocol::json::{Json, Kind};
 
 /// What a JSON value should look like.

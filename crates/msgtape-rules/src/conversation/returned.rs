@@ -229,7 +229,7 @@ fn check_unknown(
     let is_redacted = !unknown.block.json.is_type("thinking");
     if let Some(origin) = tie
         && let Some(served) = missing(origin, returned).find(|it| it.text.is_none() == is_redacted)
- && served.is_scrubbed == is_scrubbed(unknown.seal.raw())
+        && served.is_scrubbed == is_scrubbed(unknown.seal.raw())
     {
         let (rule, text) = match is_redacted {
             true => (&DATA_ALTERED, "the redacted data is not what was served"),

@@ -42,7 +42,7 @@ pub struct Served {
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Thinking {
     pub seal: Digest,
- pub is_scrubbed: bool,
+    pub is_scrubbed: bool,
     /// `None` for a redacted block.
     pub text: Option<Digest>,
     /// The block's place in the content.
@@ -188,7 +188,7 @@ impl Listener for Reader {
             _ if end == BlockEnd::Withdrawn => {}
             (Some(seal), _) => {
                 let is_scrubbed = is_scrubbed(seal);
-let (seal, text) = (Digest::of(seal), text.map(|text| Digest(text.digest())));
+                let (seal, text) = (Digest::of(seal), text.map(|text| Digest(text.digest())));
                 served.content = served.content.then(seal).then(text.unwrap_or_default());
                 served.thinking.push(Thinking { seal, is_scrubbed, text, ordinal, at: spot });
             }

@@ -141,9 +141,9 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
 #[cold]
 fn add(mismatch: Mismatch, value: Json<'_>, report: &mut Report<'_>) {
     let text = match mismatch {
- Mismatch::Missing("signature") => "the thinking block has no `signature`".into(),
- _ => mismatch.describe(value),
-};
+        Mismatch::Missing("signature") => "the thinking block has no `signature`".into(),
+        _ => mismatch.describe(value),
+    };
     let quoted = format!("'{}'", value.as_str().unwrap_or_default());
     match mismatch {
         Mismatch::Missing("signature") => {

@@ -86,7 +86,7 @@ impl Draft<'_, '_> {
             let text = template
                 .replace("{message}", &path.first(2))
                 .replace("{place}", &path.plain())
-.replace("{tool}", &path.first(2))
+                .replace("{tool}", &path.first(2))
                 .replace("{block}", &path.joined(self.1, 4))
                 .replace("{object}", &path.tagged(true))
                 .replace("{path}", &path.tagged(false));

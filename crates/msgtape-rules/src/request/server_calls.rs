@@ -121,15 +121,18 @@ fn pair<'a>(
                 open.insert(id.clone(), OpenCall { id, block, interruption: None });
             }
             (Type::ServerResult, _) => {
-    let Some((id, _)) = block.call_id() else { continue };
-    let mut call = open.remove(&id);
-    while call.is_none() && is_scrubbed(&id) && let Some(latest) = uninterrupted.pop() {
-        call = open.remove(&latest);
-    }
-    if call.as_ref().is_none_or(|call| call.interruption.is_some()) {
-        on_stray(block, call);
-    }
-}
+                let Some((id, _)) = block.call_id() else { continue };
+                let mut call = open.remove(&id);
+                while call.is_none()
+                    && is_scrubbed(&id)
+                    && let Some(latest) = uninterrupted.pop()
+                {
+                    call = open.remove(&latest);
+                }
+                if call.as_ref().is_none_or(|call| call.interruption.is_some()) {
+                    on_stray(block, call);
+                }
+            }
             (kind, Role::User) if kind != Type::ToolResult => {
                 for id in uninterrupted.drain(..) {
                     open.entry(id).and_modify(|call| call.interruption = Some(block.json));

@@ -105,9 +105,9 @@ pub(super) struct Blocks {
     bad_inputs: HashMap<u64, String>,
     started: usize,
     has_own_content: bool,
- has_scrubbed_ids: bool,
- /// Whether the latest client call came from code execution.
- is_called_by_code: bool,
+    has_scrubbed_ids: bool,
+    /// Whether the latest client call came from code execution.
+    is_called_by_code: bool,
     pub first_client_call: Option<Spot>,
     /// How many advisor calls gave advice, and how many had any result.
     pub advice: (usize, usize),
@@ -150,17 +150,18 @@ impl Blocks {
                 });
             }
             (Some(id), _) if at.kind.is_call() => {
- if at.kind == BlockKind::ToolUse {
-   self.is_called_by_code = start.non_null("caller").is_some_and(|it| !it.is_type("direct"));
- }
- self.call(&id, at.kind, spot, report);
-}
+                if at.kind == BlockKind::ToolUse {
+                    self.is_called_by_code =
+                        start.non_null("caller").is_some_and(|it| !it.is_type("direct"));
+                }
+                self.call(&id, at.kind, spot, report);
+            }
             (_, Some(id)) if is_result => {
- self.has_scrubbed_ids |= is_scrubbed(&id) && !self.calls.contains_key(&*id);
- self.result(&id, at.kind, spot, asked);
- // The calls that running code made to the client are over when its result comes.
- self.first_client_call.take_if(|_| self.is_called_by_code);
-}
+                self.has_scrubbed_ids |= is_scrubbed(&id) && !self.calls.contains_key(&*id);
+                self.result(&id, at.kind, spot, asked);
+                // The calls that running code made to the client are over when its result comes.
+                self.first_client_call.take_if(|_| self.is_called_by_code);
+            }
             _ => report.has_gap |= at.kind.is_call() || is_result,
         }
         let is_marker =
@@ -222,8 +223,10 @@ impl Blocks {
 
     /// For a response that reached its end. `stop` is the place of its stop reason.
     pub fn check_pairs(&self, round: &Round, asked: &Asked, stop: Spot, report: &mut Report) {
-        if self.has_scrubbed_ids { return; }
-let severity = |is_certain| if is_certain { Severity::Error } else { Severity::Warning };
+        if self.has_scrubbed_ids {
+            return;
+        }
+        let severity = |is_certain| if is_certain { Severity::Error } else { Severity::Warning };
         for Stray { id, at, earlier, is_certain } in &self.strays {
             let text = format_args!("no call with the id `{id}` awaits this result");
             report.add_as(severity(*is_certain), &UNASKED, *at, *earlier, text);

@@ -91,7 +91,8 @@ impl Site {
     fn elements(&self, kind: AnnotationKind, lead: &str) -> Vec<Element<'_>> {
         let origin = Origin::path(one_line(&self.path)).line(self.line).char_column(self.column);
         let snippet = self.excerpt.as_ref().map(|excerpt| {
-            let label = Some(format!("{lead}{}", one_line(&self.place))).filter(|_| !self.place.is_empty());
+            let label =
+                Some(format!("{lead}{}", one_line(&self.place))).filter(|_| !self.place.is_empty());
             let annotation = kind.span(excerpt.marked.clone()).label(label);
             Snippet::source(&excerpt.text).line_start(excerpt.line).annotation(annotation).into()
         });

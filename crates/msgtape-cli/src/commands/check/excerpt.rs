@@ -38,25 +38,39 @@ pub struct Excerpt {
 
 impl Window {
     pub fn around(span: Range<usize>) -> Self {
-        Self { span, fed: 0, before: Vec::new(), from_start: Vec::new(), lines_before: 0, column: 0 }
+        Self {
+            span,
+            fed: 0,
+            before: Vec::new(),
+            from_start: Vec::new(),
+            lines_before: 0,
+            column: 0,
+        }
     }
 
     /// Breaks once it has enough.
     pub fn feed(&mut self, chunk: &[u8]) -> ControlFlow<()> {
-        let (before, rest) = chunk.split_at(self.span.start.saturating_sub(self.fed).min(chunk.len()));
+        let (before, rest) =
+            chunk.split_at(self.span.start.saturating_sub(self.fed).min(chunk.len()));
         self.fed += chunk.len();
         self.lines_before += line_feeds(before);
         let line_start = before.iter().rposition(|byte| *byte == b'\n').map(|at| at + 1);
-        let characters = before[line_start.unwrap_or(0)..].iter().filter(|byte| *byte & 0xc0 != 0x80).count();
+        let characters =
+            before[line_start.unwrap_or(0)..].iter().filter(|byte| *byte & 0xc0 != 0x80).count();
         self.column = characters + if line_start.is_some() { 0 } else { self.column };
         self.before.extend(&before[before.len().saturating_sub(REACH)..]);
         self.before.drain(..self.before.len().saturating_sub(REACH));
         self.from_start.extend(rest.iter().take(REACH - self.from_start.len()));
-        if self.from_start.len() == REACH { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        if self.from_start.len() == REACH {
+            ControlFlow::Break(())
+        } else {
+            ControlFlow::Continue(())
+        }
     }
 
     pub fn into_excerpt(self) -> Excerpt {
-        let (mut before, mut line, mut column) = (&self.before[..], self.lines_before + 1, self.column + 1);
+        let (mut before, mut line, mut column) =
+            (&self.before[..], self.lines_before + 1, self.column + 1);
         let is_past_the_end = self.from_start.is_empty() && before.ends_with(b"\n");
         if is_past_the_end {
             // There is nothing there to show, so the end of the last line stands for it.
@@ -71,7 +85,8 @@ impl Window {
         let (within, after) = self.from_start.split_at(self.span.len().min(self.from_start.len()));
         let (within, after) = (String::from_utf8_lossy(within), String::from_utf8_lossy(after));
         let mut lines: Vec<_> = within.lines().map(|line| head(line, WITHIN)).collect();
-        let is_whole = lines.len() <= MOST_LINES && !lines.last().is_some_and(|line| line.ends_with(CUT));
+        let is_whole =
+            lines.len() <= MOST_LINES && !lines.last().is_some_and(|line| line.ends_with(CUT));
         if lines.len() > MOST_LINES {
             lines.truncate(1);
         }

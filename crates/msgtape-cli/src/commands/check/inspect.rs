@@ -5,7 +5,8 @@ use std::ops::ControlFlow;
 use msgtape_protocol::Catalog;
 use msgtape_protocol::json::Document;
 use msgtape_rules::{
-    Asked, Body, Conversation, Endpoint, Finding, Headers, Location, RequestContext, ResponseChecker, Rule,
+    Asked, Body, Conversation, Endpoint, Finding, Headers, Location, RequestContext,
+    ResponseChecker, Rule,
 };
 use msgtape_tape::load::{Input, Item, Stream};
 use msgtape_tape::{Error, Exchange, Tape};
@@ -33,8 +34,12 @@ impl Inspector<'_> {
     pub fn inspect(&self, item: &Item) -> Inspected {
         let path = item.path().to_string_lossy().into_owned();
         match self.read(item) {
-            Ok((exchanges, diagnostics)) => Inspected { path, exchanges, diagnostics, unreadable: None },
-            Err(error) => Inspected { path, unreadable: Some(error.to_string()), ..Default::default() },
+            Ok((exchanges, diagnostics)) => {
+                Inspected { path, exchanges, diagnostics, unreadable: None }
+            }
+            Err(error) => {
+                Inspected { path, unreadable: Some(error.to_string()), ..Default::default() }
+            }
         }
     }
 
@@ -70,10 +75,15 @@ impl Inspector<'_> {
         let (mut conversation, mut diagnostics) = (Conversation::default(), Vec::new());
         for (number, exchange) in tape.exchanges.iter().enumerate() {
             let Exchange { request, response, .. } = exchange;
-            let headers = Headers::recorded(request.headers.iter().flat_map(|headers| headers.iter()));
+            let headers =
+                Headers::recorded(request.headers.iter().flat_map(|headers| headers.iter()));
             let findings = conversation.check_exchange(msgtape_rules::Exchange {
                 number,
-                context: RequestContext { endpoint: endpoint(exchange), headers: &headers, catalog: self.catalog },
+                context: RequestContext {
+                    endpoint: endpoint(exchange),
+                    headers: &headers,
+                    catalog: self.catalog,
+                },
                 request: request.body.as_ref().map(|body| &body.bytes[..]),
                 response: response.as_ref().map(|response| msgtape_rules::Response {
                     status: Some(response.status),
@@ -82,7 +92,9 @@ impl Inspector<'_> {
                     ending: response.ending,
                 }),
             });
-            let site = |place: &Location| site_in(&tape.exchanges[place.exchange.unwrap_or(number)], place);
+            let site = |place: &Location| {
+                site_in(&tape.exchanges[place.exchange.unwrap_or(number)], place)
+            };
             diagnostics.extend(self.kept(findings).map(|finding| {
                 Diagnostic::new(site(&finding.at), finding.earlier.as_ref().map(site), finding)
             }));

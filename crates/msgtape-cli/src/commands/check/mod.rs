@@ -64,7 +64,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         writeln!(anstream::stderr(), "{style}error:{style:#} {}", inert(cause))?;
     }
     if summary.checked == 0 && summary.unreadable == 0 {
-        bail!("nothing to check: found no Messages API traffic in {}", output::count(summary.unrelated, "file"));
+        bail!(
+            "nothing to check: found no Messages API traffic in {}",
+            output::count(summary.unrelated, "file")
+        );
     }
     let failing = if args.strict { Severity::Warning } else { Severity::Error };
     if summary.checked > 0 || args.format == Format::Junit {
@@ -83,7 +86,11 @@ fn list(paths: &[PathBuf]) -> Result<Vec<Item>> {
         let scan = load::scan(path)?;
         for folder in scan.left_over {
             let folder = folder.to_string_lossy();
-            writeln!(anstream::stderr(), "note: skipped the unfinished recording {}", inert(&folder))?;
+            writeln!(
+                anstream::stderr(),
+                "note: skipped the unfinished recording {}",
+                inert(&folder)
+            )?;
         }
         items.extend(scan.items);
     }

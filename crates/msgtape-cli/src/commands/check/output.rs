@@ -27,7 +27,12 @@ pub struct Summary {
 
 /// Writes the findings to standard output. The summary follows them, or where they are for a
 /// program, goes to standard error.
-pub fn write(format: Format, results: &[Inspected], summary: &Summary, failing: Severity) -> io::Result<()> {
+pub fn write(
+    format: Format,
+    results: &[Inspected],
+    summary: &Summary,
+    failing: Severity,
+) -> io::Result<()> {
     let mut out = terminal::stdout();
     let mut diagnostics = results.iter().flat_map(|result| &result.diagnostics);
     match format {
