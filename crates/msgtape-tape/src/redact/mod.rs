@@ -31,7 +31,7 @@ pub const PLACEHOLDER: &str = "REDACTED";
 /// A shorter value would be found all over ordinary text.
 const SHORTEST_ENV_VALUE: usize = 4;
 
-/// How often a body is gone over when a user's pattern matches what redaction itself wrote.
+/// How often a body may be gone over: a placeholder can make the text around it match a rule.
 const PASSES: usize = 4;
 
 /// Overwrites secrets. The default has only the built-in rules. Share it between threads.
@@ -95,13 +95,12 @@ impl Redactor {
         if let Some(body) = &mut request.body
             && let Some(bytes) = rewrite::body(&body.bytes, &mut search)
         {
-            body.bytes = self.settled(bytes, |bytes| rewrite::body(bytes, &mut search)).into();
+            body.bytes = settled(bytes, |bytes| rewrite::body(bytes, &mut search)).into();
         }
         if let Some(response) = &mut exchange.response {
             response.headers = search.headers(&response.headers);
             if let Some(redacted) = rewrite::response(response, &mut search) {
-                *response =
-                    self.settled(redacted, |response| rewrite::response(response, &mut search));
+                *response = settled(redacted, |response| rewrite::response(response, &mut search));
             }
         }
         search.report
@@ -115,9 +114,10 @@ impl Redactor {
         }
         let mut search = Search::new(self, &keys).within(body.text());
         let redacted = rewrite::json(body, &mut search)?;
-        Some(
-            self.settled(redacted, |text| rewrite::json(&Document::parse(text).ok()?, &mut search)),
-        )
+        if !search.suspect {
+            return Some(redacted);
+        }
+        Some(settled(redacted, |text| rewrite::json(&Document::parse(text).ok()?, &mut search)))
     }
 
     /// A request's path and query as a tape would hold them.
@@ -143,16 +143,15 @@ impl Redactor {
     fn learned(&self) -> MutexGuard<'_, Keys> {
         self.learned.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
 
-    /// Redacts until nothing changes, as an echo of this text will be redacted once more.
-    fn settled<T>(&self, mut body: T, mut again: impl FnMut(&T) -> Option<T>) -> T {
-        let passes = if self.patterns.is_empty() { 1 } else { PASSES };
-        for _ in 1..passes {
-            let Some(next) = again(&body) else { break };
-            body = next;
-        }
-        body
+/// Redacts until nothing changes, as an echo of this text will be redacted once more.
+fn settled<T>(mut body: T, mut again: impl FnMut(&T) -> Option<T>) -> T {
+    for _ in 1..PASSES {
+        let Some(next) = again(&body) else { break };
+        body = next;
     }
+    body
 }
 
 /// It holds secrets, so it shows nothing.

@@ -16,7 +16,7 @@ pub struct Search<'a> {
     /// The secrets whose value is known.
     values: Vec<(memmem::Finder<'a>, Secret)>,
     /// Whether a secret could be in text, as opposed to a field that is secret by its position.
-    suspect: bool,
+    pub suspect: bool,
     /// Whether a string has to be decoded to tell.
     must_decode: bool,
     pub report: Report,

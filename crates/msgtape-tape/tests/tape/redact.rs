@@ -214,6 +214,12 @@ fn a_secret_with_another_value_at_replay_still_matches() {
 }
 
 #[test]
+fn a_placeholder_that_completes_another_match_is_settled_at_once() {
+    let redacted = incoming(&Redactor::default(), KEY, &saying("x://h?token=://a:b@"));
+    assert_eq!(redacted, Some(saying("x://h?token=REDACTED")));
+}
+
+#[test]
 fn a_bad_pattern_is_named() {
     assert_says(Redactor::new(&with_patterns(&["("]), |_| None).unwrap_err(), "unclosed group");
 }
