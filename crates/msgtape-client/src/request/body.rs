@@ -54,7 +54,7 @@ impl Parameters<'_> {
             ("tools", self.tools),
             ("tool_choice", tool_choice.map(Field::from)),
         ];
-        fields.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect()
+        fields.into_iter().filter_map(|(key, value)| Some((key, value?))).collect()
     }
 }
 

@@ -162,7 +162,7 @@ impl Request {
     }
 
     /// Every header but the key. The version is the older one, which every gateway knows.
-    pub fn headers(&self) -> impl Iterator<Item = (&'static str, &str)> {
+    pub fn headers(&self) -> impl Iterator<Item = (&str, &str)> {
         let betas = (!self.betas.is_empty()).then_some(("anthropic-beta", self.betas.as_str()));
         [("content-type", "application/json"), ("anthropic-version", API_VERSIONS[0])]
             .into_iter()

@@ -26,6 +26,7 @@ pub(super) fn reply(
     mut signatures: Signatures,
 ) -> Vec<&Block> {
     let mut kept = Vec::with_capacity(blocks.len());
+    let is_checked = signatures != Signatures::Unchecked;
     let mut lost_advice = false;
     for (index, block) in blocks.iter().enumerate() {
         let is_refused = block.kind.is_thinking() && signatures == Signatures::Broken;
@@ -34,11 +35,14 @@ pub(super) fn reply(
         } else if block.kind.is_advisor() {
             lost_advice = true;
             signatures = Signatures::Broken;
-        } else if signatures == Signatures::Intact {
+        } else if is_checked {
             signatures = Signatures::Broken;
         }
     }
     if !kept.iter().any(|block| has_substance(block)) {
+        // The blank text goes, and thinking that follows it was signed over it.
+        let blank = kept.iter().position(|block| is_checked && !block.kind.is_thinking());
+        kept.truncate(blank.unwrap_or(kept.len()));
         kept.retain(|block| block.kind.is_thinking());
         kept.extend(lost_advice.then(|| &*PLACEHOLDER_BLOCK));
     }

@@ -217,3 +217,15 @@ fn a_block_left_out_breaks_the_prefix_within_its_message() {
     drive(conversation.ask("1"), [body.finish("end_turn").into()]);
     assert_eq!(drive(conversation.ask("2"), [says("B")]).outlines(), ["1 | think:s1 A | 2"]);
 }
+
+#[test]
+fn blank_text_that_gives_way_to_the_placeholder_breaks_the_prefix_too() {
+    let shown = |model| {
+        let mut conversation = conversation(advised(model, STRONG));
+        let body = stream().thinking(&[], "s1").text(&[" "]).thinking(&[], "s2").advisor_call("a");
+        drive(conversation.ask("1"), [body.cut().into()]);
+        drive(conversation.ask("2"), [says("B")]).outlines()
+    };
+    assert_eq!(shown(CHECKING), ["1 | think:s1 [Advisor response] | 2"]);
+    assert_eq!(shown(SONNET), ["1 | think:s1 think:s2 [Advisor response] | 2"]);
+}
