@@ -23,7 +23,7 @@ pub struct Key {
     value: String,
 }
 
-/// The upstream needs a key, and the environment has none that can be sent.
+/// The upstream needs a key, and the environment has none.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "{0} needs a key: set ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN, or use a local --upstream"
@@ -61,6 +61,10 @@ impl Key {
             .or_else(|| upstream.is_loopback().then(Self::dummy))
             .ok_or_else(|| MissingKey(upstream.to_string()))
     }
+
+    pub(super) fn header(&self) -> (&'static str, &str) {
+        (self.header, &self.value)
+    }
 }
 
 impl std::fmt::Debug for Key {
@@ -71,7 +75,7 @@ impl std::fmt::Debug for Key {
 
 impl Upstream for Live {
     async fn send(&mut self, request: &Request) -> Result<Head, String> {
-        let mut headers = request.headers().chain([(self.key.header, self.key.value.as_str())]);
+        let mut headers = request.headers().chain([self.key.header()]);
         let post = transport::Request::post(Request::PATH, request.body().to_owned());
         let post = headers.try_fold(post, |post, (name, value)| post.header(name, value));
         let sending = self.transport.send(post.map_err(|error| error.to_string())?);

@@ -8,14 +8,15 @@ mod attempts;
 mod live;
 mod playback;
 mod report;
+#[cfg(feature = "record")]
+mod taping;
 
 use std::future::pending;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use msgtape_client::{BuildError, Command, Conversation, NoAdvisor, Request};
-use msgtape_protocol::{Catalog, Ending, Reply};
-use serde::Serialize;
+use msgtape_protocol::{Ending, Reply};
 
 use crate::scenario::{self, Scenario};
 use attempts::Attempts;
@@ -23,6 +24,8 @@ use attempts::Attempts;
 pub use live::{Key, Live, MissingKey};
 pub use playback::{Playback, play};
 pub use report::{Report, TurnError};
+#[cfg(feature = "record")]
+pub use taping::{Taping, TapingError};
 
 /// What answers the requests, one at a time, and keeps the time.
 pub trait Upstream {
@@ -90,7 +93,7 @@ pub async fn run<U: Upstream>(
     Ok(outcomes)
 }
 
-impl<U: Upstream> Session<U> {
+impl<U> Session<U> {
     /// Applies the scenario's settings, and takes none of its turns.
     pub fn start(
         scenario: &Scenario,
@@ -98,7 +101,7 @@ impl<U: Upstream> Session<U> {
         mut observe: impl FnMut(Report<'_>),
     ) -> Result<Self, StartError> {
         let (settings, gate) = (scenario.settings(), scenario.gate.clone());
-        let mut conversation = Conversation::new(settings, gate, catalog_of(scenario))?;
+        let mut conversation = Conversation::new(settings, gate, scenario.catalog())?;
         if let Some(advisor) = &scenario.advisor {
             let notice = conversation.start_advisor(advisor, scenario.surface);
             observe(Report::Notice(&notice.map_err(StartError::Advisor)?));
@@ -106,6 +109,14 @@ impl<U: Upstream> Session<U> {
         Ok(Self { conversation, upstream, tools: scenario.tools.clone() })
     }
 
+    /// The same conversation with another upstream. Starting with `()` checks the settings before
+    /// anything is opened.
+    pub fn with_upstream<V>(self, upstream: V) -> Session<V> {
+        Session { conversation: self.conversation, upstream, tools: self.tools }
+    }
+}
+
+impl<U: Upstream> Session<U> {
     /// Takes one message or slash command. It is aborted when `interrupt` is ready.
     pub async fn take(
         &mut self,
@@ -149,13 +160,4 @@ impl<U: Upstream> Session<U> {
         let attempts = Attempts::new(attempt_loop, upstream, turn.abort_after.as_ref(), observe);
         attempts.run(tools, interrupt).await.map(Some)
     }
-}
-
-fn catalog_of(scenario: &Scenario) -> Catalog {
-    #[derive(Serialize)]
-    struct File<'a> {
-        models: &'a [msgtape_protocol::Model],
-    }
-    let file = serde_json::to_string(&File { models: &scenario.models }).expect("models are JSON");
-    Catalog::builtin().extended(&file).expect("a model reads back as it was written")
 }

@@ -32,6 +32,24 @@ impl Label {
         }))
     }
 
+    /// Whether it belongs in an outline: a block's start, an advisor's outcome or a response's end.
+    pub fn is_landmark(&self) -> bool {
+        matches!(
+            self.0.split(':').next().unwrap_or_default(),
+            "thinking_start"
+                | "stream_start"
+                | "tool_start"
+                | "advisor_start"
+                | "advisor_result"
+                | "advisor_error"
+                | "advisor_pending"
+                | "advisor_interrupted"
+                | "block"
+                | "error"
+                | "round"
+        )
+    }
+
     /// Whether the report has this label.
     pub fn matches(&self, report: Report<'_>) -> bool {
         name_and_detail(report).is_some_and(|(name, _)| name == self.0)

@@ -23,7 +23,7 @@ use std::path::Path;
 pub use expect::{Expectations, Label};
 use msgtape_client::{Gate, Question, Settings, Surface, Thinking, ToolOutput};
 use msgtape_protocol::json::Object;
-use msgtape_protocol::{Block, Model};
+use msgtape_protocol::{Block, Catalog, Model};
 use serde::{Deserialize, Serialize};
 
 pub use json_text::JsonObject;
@@ -138,12 +138,21 @@ impl Scenario {
 
     /// Reads TOML.
     pub fn parse(text: &str) -> Result<Self, ScenarioError> {
-        toml::from_str(text).map_err(|error| ScenarioError(error.to_string().trim_end().into()))
+        // A multi-line string must not depend on the editor's line endings.
+        toml::from_str(&text.replace("\r\n", "\n"))
+            .map_err(|error| ScenarioError(error.to_string().trim_end().into()))
     }
 
     /// Writes TOML.
     pub fn to_toml(&self) -> String {
         toml::to_string(self).expect("every field has a TOML form")
+    }
+
+    /// The built-in catalog, with the scenario's models.
+    pub fn catalog(&self) -> Catalog {
+        let models = serde_json::to_string(&self.models).expect("a model has a JSON form");
+        let extended = Catalog::builtin().extended(&format!(r#"{{"models":{models}}}"#));
+        extended.expect("a model reads back as it was written")
     }
 
     /// The client's settings at the start.

@@ -1,0 +1,76 @@
+//! A live upstream with the recorder in between.
+
+use std::io;
+use std::path::Path;
+
+use msgtape_client::Failure;
+use msgtape_http::record::{self, Options, Recorder, Recording};
+use msgtape_http::server::{LOOPBACK, Server};
+use msgtape_http::transport::{self, Transport, TransportError};
+use msgtape_tape::Overwrite;
+use msgtape_tape::redact::{Keys, Redactor};
+
+use super::{Key, Live, TurnError};
+use crate::scenario::Scenario;
+
+/// A recording proxy on loopback, for one session.
+#[derive(Debug)]
+pub struct Taping {
+    recorder: Recorder,
+    server: Server,
+    keys: Keys,
+}
+
+/// Why recording cannot start.
+#[derive(Debug, thiserror::Error)]
+pub enum TapingError {
+    /// The tape's place cannot be taken.
+    #[error(transparent)]
+    Recorder(#[from] record::StartError),
+    /// There is no port to listen on.
+    #[error("cannot listen on loopback: {0}")]
+    Listen(io::Error),
+    /// The client for the proxy cannot be made.
+    #[error(transparent)]
+    Transport(#[from] TransportError),
+}
+
+impl Taping {
+    /// Starts recording beside `tape`, and gives the upstream to use. It needs a tokio runtime.
+    pub fn start(
+        tape: &Path,
+        overwrite: Overwrite,
+        upstream: Transport,
+        key: Key,
+    ) -> Result<(Self, Live), TapingError> {
+        let recorder =
+            Recorder::start(tape, upstream, Options { overwrite, ..Options::default() })?;
+        let server = Server::bind(LOOPBACK, recorder.clone()).map_err(TapingError::Listen)?;
+        let proxy = Transport::new(transport::Upstream::parse(&server.base_url())?)?;
+        let keys = Keys::of([key.header()]);
+        Ok((Self { recorder, server, keys }, Live::new(proxy, key)))
+    }
+
+    /// The scenario as it may be stored: a user can paste a secret into a message.
+    pub fn redacted(&self, mut scenario: Scenario) -> Scenario {
+        let redactor = Redactor::default();
+        let messages = scenario.turns.iter_mut().map(|turn| &mut turn.say);
+        for text in messages.chain(&mut scenario.system) {
+            *text = redactor.text(text, &self.keys).into_owned();
+        }
+        scenario
+    }
+
+    /// Whether the failure is the recorder's word that the upstream cannot be reached. Such a
+    /// request is not on the tape.
+    pub fn is_unreachable(error: &TurnError) -> bool {
+        matches!(error, TurnError::Attempt(Failure::Rejected { status: 502, error })
+            if error.message.starts_with("msgtape: cannot reach"))
+    }
+
+    /// Ends the recording, and leaves it beside the tape to be finished or discarded.
+    pub async fn close(self) -> Recording {
+        self.server.stop().await;
+        self.recorder.close().await
+    }
+}

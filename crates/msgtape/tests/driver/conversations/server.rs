@@ -1,0 +1,198 @@
+//! A server that answers any request as the API might, and signs thinking over what precedes it.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use msgtape::driver::{Head, Upstream};
+use msgtape_client::Request;
+use msgtape_protocol::json::Document;
+use msgtape_protocol::{ApiError, Catalog, Ending, StreamWriter};
+use msgtape_rules::{Conversation, Endpoint, Headers, RequestContext, Response, Served};
+use proptest::prelude::*;
+use proptest::sample::{Index, select};
+use serde_json::Value;
+
+use super::invariants;
+
+/// More than the retries, fallbacks, pauses and tool rounds of one turn can add up to.
+const MOST_REQUESTS_IN_A_TURN: usize = 2000;
+
+#[derive(Debug, Clone)]
+pub enum Behaviour {
+    Answer { parts: Vec<Part>, stop: Stop, cut: Option<Index> },
+    Reject(u16, &'static str),
+    Unreachable,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Part {
+    Thinking,
+    Text(&'static str),
+    Advice,
+    AdvisorError,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub enum Stop {
+    Plain(&'static str),
+    Tool,
+    ToolBesideAdvisor,
+    PausedOnAdvisor,
+    OverloadedOnAdvisor,
+}
+
+#[derive(Default)]
+pub struct Server {
+    script: Vec<Behaviour>,
+    requests: usize,
+    requests_in_turn: usize,
+    body: Option<Vec<u8>>,
+    /// What each signature was made over.
+    signed: HashMap<String, String>,
+    served: Conversation,
+}
+
+impl Behaviour {
+    pub fn any() -> impl Strategy<Value = Self> {
+        use {Part::*, Stop::*};
+        let parts = select(vec![
+            Thinking,
+            Thinking,
+            Text("Words"),
+            Text(" "),
+            Text(""),
+            Advice,
+            AdvisorError,
+        ]);
+        let stop = prop_oneof![
+            3 => Just(Plain("end_turn")),
+            1 => select(vec![Plain("max_tokens"), Plain("refusal"), OverloadedOnAdvisor]),
+            3 => select(vec![Tool, ToolBesideAdvisor, PausedOnAdvisor]),
+        ];
+        let cut = prop::option::weighted(0.15, any::<Index>());
+        let rejections = vec![
+            (400, "Advisor tool result content could not be processed"),
+            (400, "unexpected `tool_use_id` found in `advisor_tool_result` blocks"),
+            (400, "'a' cannot be used as an advisor when the request model is 'b'"),
+            (400, "prompt is too long"),
+            (404, "model: unknown"),
+            (529, "Overloaded"),
+        ];
+        prop_oneof![
+            12 => (prop::collection::vec(parts, 0..5), stop, cut)
+                .prop_map(|(parts, stop, cut)| Self::Answer { parts, stop, cut }),
+            4 => select(rejections).prop_map(|(status, text)| Self::Reject(status, text)),
+            1 => Just(Self::Unreachable),
+        ]
+    }
+}
+
+impl Server {
+    pub fn new(script: Vec<Behaviour>) -> Self {
+        Self { script, ..Self::default() }
+    }
+
+    pub fn start_turn(&mut self) {
+        self.requests_in_turn = 0;
+    }
+
+    /// The invariants are the test's own, and the rules are a second judge.
+    fn judge(&self, request: &Request, body: &Value) {
+        invariants::check(request, body, &self.signed);
+        let headers = Headers::live(request.headers().chain([("x-api-key", "dummy")]));
+        let catalog = Catalog::builtin();
+        let context = RequestContext { endpoint: Endpoint::Messages, headers: &headers, catalog };
+        let document = Document::parse(request.body()).unwrap();
+        let mut findings = msgtape_rules::check_request(document.root(), &context);
+        findings.extend(self.served.judge(document.root(), &context));
+        if let Some(error) = findings.iter().find(|finding| finding.is_error()) {
+            panic!("{}: {}\n{}", error.rule.id, error.message, request.body());
+        }
+    }
+
+    fn answer(&mut self, request: &Request, body: &Value, parts: &[Part], stop: Stop) -> String {
+        let (number, has_advisor) = (self.requests, request.advisor().is_some());
+        let envelope = StreamWriter::envelope(&format!("msg_{number}"), request.model(), 10);
+        let mut writer = StreamWriter::default().message_start(envelope);
+        let mut prefix = invariants::Prefix::of_request(body);
+        for id in invariants::unanswered_calls(body) {
+            writer = writer.advisor_result(id, "Advice");
+            prefix.push(id);
+        }
+        for (at, part) in parts.iter().enumerate() {
+            let (id, signature) =
+                (format!("srvtoolu_{number}_{at}"), format!("c2ln{number:08}{at:04}"));
+            writer = match part {
+                Part::Thinking => {
+                    self.signed.insert(signature.clone(), prefix.text().into());
+                    writer.thinking(&["Hmm"], &signature)
+                }
+                Part::Text(text) => {
+                    prefix.push(text);
+                    writer.text(&[text])
+                }
+                Part::Advice | Part::AdvisorError if !has_advisor => writer,
+                Part::Advice | Part::AdvisorError => {
+                    prefix.push(&id);
+                    prefix.push(&id);
+                    match (part, writer.advisor_call(&id)) {
+                        (Part::Advice, called) => called.advisor_result(&id, "Advice"),
+                        (_, called) => called.advisor_error(&id, "overloaded"),
+                    }
+                }
+            };
+        }
+        finish(writer, stop, number, has_advisor)
+    }
+}
+
+fn finish(mut writer: StreamWriter, stop: Stop, number: usize, has_advisor: bool) -> String {
+    if has_advisor && !matches!(stop, Stop::Plain(_) | Stop::Tool) {
+        writer = writer.advisor_call(&format!("srvtoolu_{number}"));
+    }
+    match stop {
+        Stop::Plain(reason) => writer.finish(reason),
+        Stop::Tool | Stop::ToolBesideAdvisor => writer
+            .tool_use(&format!("toolu_{number}"), "tide", &["{\"a\":", "1}"])
+            .finish("tool_use"),
+        Stop::PausedOnAdvisor => writer.finish(if has_advisor { "pause_turn" } else { "end_turn" }),
+        Stop::OverloadedOnAdvisor => writer.error(&ApiError::for_status(529, "Overloaded")),
+    }
+}
+
+impl Upstream for Server {
+    async fn send(&mut self, request: &Request) -> Result<Head, String> {
+        let body = serde_json::from_str(request.body()).unwrap();
+        self.judge(request, &body);
+        self.requests += 1;
+        self.requests_in_turn += 1;
+        assert!(self.requests_in_turn < MOST_REQUESTS_IN_A_TURN, "the turn does not end");
+        let (status, response) = match self.script[self.requests % self.script.len()].clone() {
+            Behaviour::Unreachable => return Err("refused".into()),
+            Behaviour::Reject(status, text) => {
+                (status, ApiError::for_status(status, text).to_envelope().to_string())
+            }
+            Behaviour::Answer { parts, stop, cut } => {
+                let mut stream = self.answer(request, &body, &parts, stop);
+                stream.truncate(cut.map_or(stream.len(), |cut| cut.index(stream.len())));
+                let asked = Document::parse(request.body()).unwrap();
+                let served = Served::new(Some(asked.root()), Response::stream(stream.as_bytes()));
+                self.served.record(self.requests, Arc::new(served));
+                (200, stream)
+            }
+        };
+        self.body = Some(response.into());
+        Ok(Head { status, headers: Vec::new() })
+    }
+
+    async fn receive(&mut self) -> Result<Vec<u8>, Ending> {
+        self.body.take().ok_or(Ending::Complete)
+    }
+
+    async fn wait(&mut self, _: Duration) {}
+
+    fn now(&self) -> SystemTime {
+        SystemTime::UNIX_EPOCH
+    }
+}

@@ -1,0 +1,5 @@
+//! Scenarios, and the driver that runs them.
+
+mod conversations;
+mod playback;
+mod scenario;
