@@ -2,6 +2,7 @@
 
 mod support;
 
+mod chat;
 mod diff;
 mod help;
 mod import;

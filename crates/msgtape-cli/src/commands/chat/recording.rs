@@ -1,0 +1,67 @@
+//! `--record`: the tape, and the scenario that repeats the conversation.
+
+use std::path::Path;
+
+use anyhow::{Context, ensure};
+use msgtape::driver::{Key, Live, Outcome, Report, Taping};
+use msgtape::scenario::{Label, Scenario, Turn};
+use msgtape_http::transport::Transport;
+use msgtape_tape::Overwrite;
+
+use super::screen::Screen;
+
+pub struct Recording {
+    taping: Taping,
+    scenario: Scenario,
+    /// Whether the current turn has had a response from the upstream.
+    has_reply: bool,
+}
+
+impl Recording {
+    pub fn start(
+        tape: &Path,
+        force: bool,
+        scenario: Scenario,
+        upstream: Transport,
+        key: Key,
+    ) -> anyhow::Result<(Self, Live)> {
+        ensure!(
+            force || !tape.join(Scenario::FILE).exists(),
+            "{}: a scenario is already there; --force replaces it and its tape",
+            tape.display()
+        );
+        let (taping, live) = Taping::start(tape, Overwrite::forced(force), upstream, key)?;
+        Ok((Self { taping, scenario, has_reply: false }, live))
+    }
+
+    pub fn observe(&mut self, report: Report<'_>) {
+        self.has_reply |= matches!(report, Report::Reply(_));
+        self.scenario.expect.extend(Label::of(report).filter(Label::is_landmark));
+    }
+
+    /// A turn that never reached the upstream left no trace, on the tape or in the history.
+    pub fn keep(&mut self, turn: &Turn, outcome: &Outcome) {
+        let has_reply = std::mem::take(&mut self.has_reply);
+        if has_reply || !outcome.as_ref().is_err_and(Taping::is_unreachable) {
+            self.scenario.turns.push(turn.clone());
+        }
+    }
+
+    /// Gives whether the tape was saved.
+    pub async fn finish(self, screen: &Screen) -> anyhow::Result<bool> {
+        let scenario = self.taping.redacted(self.scenario);
+        let outcome = self.taping.close().await.finish(true);
+        let folder =
+            if outcome.is_saved() { Some(&outcome.tape) } else { outcome.kept_at.as_ref() };
+        if let Some(path) = folder.map(|folder| folder.join(Scenario::FILE)) {
+            let written = std::fs::write(&path, scenario.to_toml());
+            written.with_context(|| format!("cannot write {}", path.display()))?;
+        }
+        if outcome.is_saved() {
+            screen.warn(&outcome.to_string());
+        } else {
+            screen.fail(&outcome.to_string());
+        }
+        Ok(outcome.is_saved())
+    }
+}
