@@ -1,1 +1,0 @@
-//! Replays every fixture through the parser and the request builder.
