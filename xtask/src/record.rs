@@ -1,6 +1,7 @@
 //! `cargo xtask record`: runs a fixture's scenario against a live upstream, and replaces its tape.
 
 use std::future::pending;
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
@@ -44,7 +45,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let runtime = tokio::runtime::Runtime::new()?;
     let recorded = runtime.block_on(record(&folder, Transport::new(upstream)?, key));
     if recorded.with_context(|| format!("fixtures/{name} was not recorded"))? {
-        println!("Review its snapshot with `cargo insta test --review -p snapshots`.");
+        say("Review its snapshot with `cargo insta test --review -p snapshots`.");
     }
     Ok(())
 }
@@ -63,13 +64,13 @@ async fn record(folder: &Path, upstream: Transport, key: Key) -> anyhow::Result<
         Ok(new) if is_news(folder, &new) => {
             let outcome = recording.finish(true);
             ensure!(outcome.is_saved(), "{outcome}");
-            println!("{outcome}");
+            say(outcome);
             Ok(true)
         }
         unchanged => {
             recording.discard();
             unchanged?;
-            println!("The new recording equals the tape, so no file has changed.");
+            say("The new recording equals the tape, so no file has changed.");
             Ok(false)
         }
     }
@@ -78,11 +79,11 @@ async fn record(folder: &Path, upstream: Transport, key: Key) -> anyhow::Result<
 async fn converse(scenario: &Scenario, live: Live) -> anyhow::Result<()> {
     let mut session = Session::start(scenario, live, show_progress)?;
     for turn in &scenario.turns {
-        eprintln!("> {}", turn.say);
-        match session.take(turn, pending(), show_progress).await {
-            Err(error) if Taping::is_unreachable(&error) => bail!(error),
-            // A failure may be what the scenario exists to show.
-            Ok(_) | Err(_) => {}
+        say(format!("> {}", turn.say));
+        // Any other failure may be what the scenario exists to show.
+        let outcome = session.take(turn, pending(), show_progress).await;
+        if let Some(cause) = outcome.as_ref().err().and_then(Taping::unreachable) {
+            bail!("{cause}");
         }
     }
     Ok(())
@@ -97,7 +98,7 @@ fn show_progress(report: Report<'_>) {
             None => return,
         },
     };
-    eprintln!("  {}", printable(&line));
+    say(format!("  {line}"));
 }
 
 /// The new tape, if a replay of it shows what the scenario expects.
@@ -121,12 +122,63 @@ fn is_news(folder: &Path, new: &Tape) -> bool {
     let is_news = old.manifest.origin != Some(Origin::Recorded)
         || differences.iter().any(|difference| difference.subject != Subject::Usage);
     for difference in differences.iter().filter(|_| is_news) {
-        println!("{}", printable(&difference.to_string()));
+        say(difference);
     }
     is_news
 }
 
-/// The upstream's text must not steer the terminal.
-fn printable(text: &str) -> String {
-    text.replace(|character: char| character.is_control() && character != '\n', "\u{fffd}")
+/// The upstream's text must not steer the terminal, and a closed pipe must not lose a recording.
+fn say(text: impl ToString) {
+    let is_active = |character: char| character.is_control() && character != '\n';
+    let _ = writeln!(std::io::stdout(), "{}", text.to_string().replace(is_active, "\u{fffd}"));
+}
+
+#[cfg(test)]
+mod tests {
+    use msgtape_http::server::{Body, LOOPBACK, Response, Server};
+    use msgtape_protocol::StreamWriter;
+
+    use super::*;
+
+    const SCENARIO: &str = r#"
+        model = "local"
+        expect = ["thinking_end", "text"]
+        turns = [{ say = "When is high tide?" }]
+    "#;
+
+    async fn record_from(base_url: &str, folder: &Path) -> anyhow::Result<bool> {
+        record(folder, Transport::new(Upstream::parse(base_url)?)?, Key::dummy()).await
+    }
+
+    async fn record_answer(writer: StreamWriter, folder: &Path) -> anyhow::Result<bool> {
+        let body = writer.finish("end_turn");
+        let answer = move |_| std::future::ready(Response::event_stream(Body::whole(body.clone())));
+        let server = Server::bind(LOOPBACK, answer)?;
+        record_from(&server.base_url(), folder).await
+    }
+
+    #[tokio::test]
+    async fn only_a_different_recording_with_the_expected_events_replaces_the_tape() {
+        let fixtures = tempfile::tempdir().unwrap();
+        let folder = fixtures.path().join("tide");
+        std::fs::create_dir(&folder).unwrap();
+        std::fs::write(folder.join(Scenario::FILE), SCENARIO).unwrap();
+        let thinks = |signature| StreamWriter::new("local").thinking(&["Hmm."], signature);
+        assert!(record_answer(thinks("b2xk").text(&["At noon."]), &folder).await.unwrap());
+        let old = Tape::open(&folder).unwrap();
+
+        assert!(!record_answer(thinks("bmV3").text(&["At ", "noon."]), &folder).await.unwrap());
+        let missing = record_answer(thinks("bmV3"), &folder).await.unwrap_err();
+        assert!(missing.to_string().starts_with("`text`, item 2"), "{missing}");
+        let deaf = tokio::net::TcpSocket::new_v4().unwrap();
+        deaf.bind(LOOPBACK).unwrap();
+        let refused = record_from(&format!("http://{}", deaf.local_addr().unwrap()), &folder).await;
+        assert!(refused.unwrap_err().to_string().starts_with("cannot reach"));
+        assert_eq!(Tape::open(&folder).unwrap(), old);
+
+        assert!(record_answer(thinks("bmV3").text(&["At one."]), &folder).await.unwrap());
+        assert_ne!(Tape::open(&folder).unwrap(), old);
+        assert_eq!(std::fs::read_to_string(folder.join(Scenario::FILE)).unwrap(), SCENARIO);
+        assert_eq!(std::fs::read_dir(fixtures.path()).unwrap().count(), 1);
+    }
 }

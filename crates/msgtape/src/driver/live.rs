@@ -112,3 +112,32 @@ impl Upstream for Live {
         SystemTime::now()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn choose(url: &str, set: &[(&str, &str)]) -> Result<String, String> {
+        let variable = |name: &str| Some(set.iter().find(|(known, _)| *known == name)?.1.into());
+        let key = Key::choose(&transport::Upstream::parse(url).unwrap(), variable);
+        key.map(|key| format!("{}: {}", key.header, key.value)).map_err(|error| error.to_string())
+    }
+
+    #[test]
+    fn only_a_loopback_upstream_needs_no_key() {
+        let api = transport::Upstream::API;
+        let missing = choose(api, &[("ANTHROPIC_API_KEY", " ")]).unwrap_err();
+        assert!(
+            missing.starts_with("https://api.anthropic.com needs a key: set ANTHROPIC_API_KEY")
+        );
+        assert_eq!(choose("http://127.0.0.1:8080", &[]).unwrap(), "x-api-key: msgtape-dummy-key");
+    }
+
+    #[test]
+    fn a_key_comes_before_a_token_and_neither_is_shown() {
+        let set = [("ANTHROPIC_AUTH_TOKEN", "token"), ("ANTHROPIC_API_KEY", "key\r\n")];
+        assert_eq!(choose("http://localhost", &set).unwrap(), "x-api-key: key");
+        assert_eq!(choose("http://localhost", &set[..1]).unwrap(), "authorization: Bearer token");
+        assert!(!format!("{:?}", Key::dummy()).contains("dummy"));
+    }
+}

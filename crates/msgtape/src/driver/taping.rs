@@ -61,11 +61,13 @@ impl Taping {
         scenario
     }
 
-    /// Whether the failure is the recorder's word that the upstream cannot be reached. Such a
+    /// The cause, if the failure is the recorder's word that the upstream cannot be reached. Such a
     /// request is not on the tape.
-    pub fn is_unreachable(error: &TurnError) -> bool {
-        matches!(error, TurnError::Attempt(Failure::Rejected { status: 502, error })
-            if error.message.starts_with("msgtape: cannot reach"))
+    pub fn unreachable(error: &TurnError) -> Option<&str> {
+        let TurnError::Attempt(Failure::Rejected { status: 502, error }) = error else {
+            return None;
+        };
+        error.message.strip_prefix("msgtape: ").filter(|cause| cause.starts_with("cannot reach"))
     }
 
     /// Ends the recording, and leaves it beside the tape to be finished or discarded.

@@ -12,7 +12,7 @@ use std::process::ExitCode;
 use anyhow::Context;
 use msgtape::driver::{Key, Live, Report, Session, TurnError};
 use msgtape::scenario::{Abort, Scenario, Turn};
-use msgtape_client::{Failure, Notice, Surface};
+use msgtape_client::{Failure, Notice, Settings, Surface};
 use msgtape_http::transport::{Transport, Upstream};
 use tokio::sync::Notify;
 
@@ -70,9 +70,10 @@ fn connect(args: &Args, scenario: Scenario) -> anyhow::Result<(Live, Option<Reco
 impl Chat {
     async fn take_lines(&mut self, input: &mut Input) -> anyhow::Result<()> {
         if input.is_terminal() {
-            let model = &self.session.conversation.settings().model;
-            self.screen
-                .say(&format!("Chatting with {model}. /help lists the commands; Ctrl-D ends."));
+            let Settings { model, advisor, .. } = self.session.conversation.settings();
+            let advisor = advisor.as_ref().map(|name| format!(", with the advisor set to {name}"));
+            self.screen.say(&format!("Chatting with {model}{}.", advisor.unwrap_or_default()));
+            self.screen.say("/help lists the commands. Ctrl-C aborts a reply, and Ctrl-D ends.");
         }
         while let Some(line) = input.next_line().await? {
             if !line.trim().is_empty() {

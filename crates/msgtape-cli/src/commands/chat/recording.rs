@@ -42,7 +42,7 @@ impl Recording {
     /// A turn that never reached the upstream left no trace, on the tape or in the history.
     pub fn keep(&mut self, turn: &Turn, outcome: &Outcome) {
         let has_reply = std::mem::take(&mut self.has_reply);
-        if has_reply || !outcome.as_ref().is_err_and(Taping::is_unreachable) {
+        if has_reply || outcome.as_ref().err().and_then(Taping::unreachable).is_none() {
             self.scenario.turns.push(turn.clone());
         }
     }
