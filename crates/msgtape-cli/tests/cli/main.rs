@@ -7,5 +7,6 @@ mod diff;
 mod help;
 mod import;
 mod record;
+mod replay;
 mod show;
 mod testing;

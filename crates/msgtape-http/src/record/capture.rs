@@ -54,7 +54,16 @@ impl Capture {
         // Clients act on an error's status without reading its body.
         let is_held_whole = is_held_whole || head.status != 200 || announced_length == Some(0);
         let (body, last_visible, parser, limit) = Default::default();
-        Self { started, response, body, last_visible, announced_length, is_held_whole, parser, limit }
+        Self {
+            started,
+            response,
+            body,
+            last_visible,
+            announced_length,
+            is_held_whole,
+            parser,
+            limit,
+        }
     }
 
     pub fn step_for_head(&self) -> Step {

@@ -15,12 +15,15 @@ pub(super) struct History {
     conversation: Conversation,
     /// Not yet in `conversation`: a run of exact matches is never judged, and so reads nothing.
     unread: BTreeMap<Slot, Unread>,
+    noted: u64,
     /// For each advisor call whose result a fault replaced, the `content` that the tape has.
     replaced_advice: BTreeMap<String, String>,
 }
 
 #[derive(Debug)]
 struct Unread {
+    /// Its place in the order of serving, which under `repeat` is not that of the slots.
+    nth: u64,
     request: Bytes,
     status: u16,
     body: Bytes,
@@ -32,13 +35,21 @@ impl History {
     pub fn note(&mut self, slot: Slot, request: Bytes, response: &Response) {
         let Response { status, is_stream, ending, .. } = *response;
         let body = response.body.bytes.clone();
-        self.unread.insert(slot, Unread { request, status, body, is_stream, ending });
+        self.noted += 1;
+        self.unread
+            .insert(slot, Unread { nth: self.noted, request, status, body, is_stream, ending });
+    }
+
+    /// Forgets a response that its client abandoned, so that a thread can be continued again.
+    pub fn withdraw(&mut self, slot: Slot) {
+        self.unread.remove(&slot);
     }
 
     /// Checks a request against what was served.
     pub fn judge(&mut self, request: Json<'_>, context: &RequestContext<'_>) -> Vec<Finding> {
-        for (slot, unread) in std::mem::take(&mut self.unread) {
-            let Unread { request, status, body, is_stream, ending } = unread;
+        let mut unread = Vec::from_iter(std::mem::take(&mut self.unread));
+        unread.sort_by_key(|(_, unread)| unread.nth);
+        for (slot, Unread { request, status, body, is_stream, ending, .. }) in unread {
             let response =
                 msgtape_rules::Response { status: Some(status), body: &body, is_stream, ending };
             let request = Document::from_bytes(&request).ok();

@@ -52,7 +52,7 @@ pub const PATIENCE: Duration = Duration::from_secs(15);
 const STOP_GRACE: Duration = Duration::from_secs(2);
 
 /// What each connection may buffer, which also bounds a request's head.
-const BUFFER_BYTES: usize = 32 << 10;
+const BUFFER_BYTES: usize = 16 << 10;
 
 /// A listening server. Dropping it ends every connection at once.
 #[derive(Debug)]

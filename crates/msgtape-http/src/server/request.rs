@@ -47,7 +47,7 @@ impl Request {
 const LARGE_READS: usize = 8;
 
 /// How long a large body keeps its turn, so that a slow client holds up nobody.
-const TURN: Duration = Duration::from_millis(10);
+const TURN: Duration = Duration::from_millis(25);
 
 /// Below this rate, sustained, a client runs out of the server's patience.
 const SLOWEST_BYTES_PER_SECOND: f64 = 16_384.0;

@@ -36,15 +36,20 @@ impl Rules {
     pub fn after(&self, manifest: &Manifest) -> Self {
         let (theirs, ours) = (&manifest.redact, &self.redact);
         Self {
-            ignore: [&manifest.ignore[..], &self.ignore].concat(),
-            vars: [&manifest.vars[..], &self.vars].concat(),
+            ignore: merged(&manifest.ignore, &self.ignore),
+            vars: merged(&manifest.vars, &self.vars),
             redact: RedactRules {
-                patterns: [&theirs.patterns[..], &ours.patterns].concat(),
-                env: [&theirs.env[..], &ours.env].concat(),
-                fingerprints: [&theirs.fingerprints[..], &ours.fingerprints].concat(),
+                patterns: merged(&theirs.patterns, &ours.patterns),
+                env: merged(&theirs.env, &ours.env),
+                fingerprints: merged(&theirs.fingerprints, &ours.fingerprints),
             },
         }
     }
+}
+
+/// Both lists, with what they share only in its later place.
+fn merged<T: Clone + PartialEq>(first: &[T], second: &[T]) -> Vec<T> {
+    first.iter().filter(|item| !second.contains(item)).chain(second).cloned().collect()
 }
 
 /// Its indexes are built when first needed, so a run of exact matches never pays for them.

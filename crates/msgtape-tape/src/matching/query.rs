@@ -1,5 +1,6 @@
 //! The search for one incoming request.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use msgtape_protocol::json::{Document, Json};
@@ -40,6 +41,7 @@ pub struct Query<'a> {
     betas: Vec<String>,
     document: OnceCell<Option<Document<'a>>>,
     keys: OnceCell<Keys>,
+    exact: OnceCell<Cow<'a, [Slot]>>,
     /// The request under each group's rules.
     views: Vec<View>,
 }
@@ -70,6 +72,7 @@ impl<'a> Query<'a> {
             betas: sorted_betas(betas.flat_map(|(_, names)| names.split(','))),
             document: OnceCell::new(),
             keys: OnceCell::new(),
+            exact: OnceCell::new(),
             views: matcher.groups.iter().map(|_| View::default()).collect(),
             sent,
         };
@@ -105,13 +108,8 @@ impl<'a> Query<'a> {
 
     /// The exchanges with equal JSON, and the same betas where they are known.
     pub fn exact(&self) -> impl Iterator<Item = Slot> {
-        let matcher = self.matcher;
-        let verbatim = matcher.verbatim.get(&Key::of(&self.route, self.sent.body)).copied();
-        let key = verbatim.or_else(|| Some(self.exact_key(self.json()?)));
-        let as_sent = key.and_then(|key| matcher.exact.get(&key));
-        let redacted = if as_sent.is_some() { Vec::new() } else { self.exact_when_redacted(key) };
-        let slots = as_sent.into_iter().flatten().copied().chain(redacted);
-        slots.filter(|&slot| self.other_betas(slot).is_none())
+        let slots = self.exact.get_or_init(|| self.with_equal_json());
+        slots.iter().copied().filter(|&slot| self.other_betas(slot).is_none())
     }
 
     /// The exchanges that differ only in what is ignored, in their vars' values, or in betas.
@@ -172,6 +170,15 @@ impl<'a> Query<'a> {
                 (recorded.distance(sent), is_used(*slot), *slot)
             })?;
         Some(Nearest { slot, diff: recorded.diff(sent) })
+    }
+
+    fn with_equal_json(&self) -> Cow<'a, [Slot]> {
+        let verbatim = self.matcher.verbatim.get(&Key::of(&self.route, self.sent.body)).copied();
+        let key = verbatim.or_else(|| Some(self.exact_key(self.json()?)));
+        match key.and_then(|key| self.matcher.exact.get(&key)) {
+            Some(slots) => slots.into(),
+            None => self.exact_when_redacted(key).into(),
+        }
     }
 
     fn exact_when_redacted(&self, key_as_sent: Option<Key>) -> Vec<Slot> {

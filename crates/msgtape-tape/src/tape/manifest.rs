@@ -92,6 +92,12 @@ impl Manifest {
         }
     }
 
+    /// The manifest in a tape's folder, or the defaults if there is none. No exchange is read.
+    pub fn of_tape(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join(super::layout::MANIFEST);
+        if path.is_file() { Self::read(&path) } else { Ok(Self::default()) }
+    }
+
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         // The version comes first: a newer tape's other fields may not parse.
         read_object(path, |root| match root.get("version").map(Json::as_u64) {

@@ -6,6 +6,7 @@ mod diff;
 #[cfg(feature = "import")]
 mod import;
 mod load;
+mod matching;
 mod read;
 mod redact;
 mod rewrite;

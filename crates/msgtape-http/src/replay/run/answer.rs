@@ -51,45 +51,53 @@ impl Run {
         if is_incidental(request) && query.in_order().next().is_none() {
             return Some(self.pass_over(request, query));
         }
+        if may_wait && !is_altered && self.is_worth_waiting(query) {
+            return None;
+        }
         // A request that the API once accepted is valid, even when its exchange is used up.
         let was_accepted = !is_altered && query.exact().any(|slot| !self.is_refusal(slot));
-        if !was_accepted && let Some(finding) = self.refusal(&sent, &as_sent, Scope::All) {
-            // A refusal that the tape has too is part of the recording.
-            let recorded = self.similar(query).filter(|&slot| self.is_refusal(slot));
-            let recorded = self.serve(request, query, recorded, Likeness::Similar);
-            return Some(recorded.unwrap_or_else(|| self.refuse(query, &finding)));
-        }
-        let similar = || self.similar(query).chain(query.without_request());
-        let preferred = query.equivalent().filter(|&slot| query.other_betas(slot).is_none());
-        let preferred = preferred.filter(|_| self.0.options.matching == Match::Content);
-        self.serve(request, query, preferred, Likeness::Similar)
-            .or_else(|| self.serve(request, query, similar(), Likeness::Similar))
-            .or_else(|| {
-                let must_wait = may_wait && self.may_be_given_back(query.exact().chain(similar()));
-                (!must_wait).then(|| self.miss(query))
-            })
+        let refusal = if was_accepted { None } else { self.refusal(&sent, &as_sent, Scope::All) };
+        Some(match refusal {
+            Some(finding) => self.refuse(request, query, &finding),
+            None => self.serve_similar(request, query).unwrap_or_else(|| self.miss(query)),
+        })
     }
 
+    fn serve_similar(&self, request: &Request, query: &Query<'_>) -> Option<Answer> {
+        let serve = |candidates: &mut dyn Iterator<Item = Slot>| {
+            self.serve(request, query, candidates, Likeness::Similar)
+        };
+        if self.0.options.matching == Match::Order {
+            return serve(&mut query.in_order());
+        }
+        // An equal request's exchange may have been given back since it was looked for.
+        serve(&mut query.exact())
+            .or_else(|| {
+                serve(&mut query.equivalent().filter(|&slot| query.other_betas(slot).is_none()))
+            })
+            .or_else(|| serve(&mut query.equivalent()))
+            .or_else(|| serve(&mut query.without_request()))
+    }
+
+    /// The exchanges that may answer a valid request which equals none.
     fn similar<'a>(&self, query: &'a Query<'_>) -> Box<dyn Iterator<Item = Slot> + 'a> {
         match self.0.options.matching {
-            Match::Content => Box::new(query.equivalent()),
+            Match::Content => Box::new(query.equivalent().chain(query.without_request())),
             Match::Order => Box::new(query.in_order()),
         }
     }
 
     fn is_refusal(&self, slot: Slot) -> bool {
-        self.0
-            .matcher
-            .exchange(slot)
-            .response
-            .as_ref()
-            .is_some_and(|response| response.status == 400)
+        let response = self.0.matcher.exchange(slot).response.as_ref();
+        response.is_some_and(|response| response.status == 400)
     }
 
-    /// Whether a candidate is on its way to a client, or was given back a moment ago.
-    fn may_be_given_back(&self, mut candidates: impl Iterator<Item = Slot>) -> bool {
-        let state = lock(&self.0.state);
-        candidates.any(|slot| state.ledger.is_in_flight(slot) || !state.ledger.is_used(slot))
+    /// Whether no exchange is left for the request, but one is on its way to a client.
+    fn is_worth_waiting(&self, query: &Query<'_>) -> bool {
+        let candidates: Vec<_> = query.exact().chain(self.similar(query)).collect();
+        let ledger = &lock(&self.0.state).ledger;
+        candidates.iter().any(|&slot| ledger.is_in_flight(slot))
+            && ledger.choose(candidates.into_iter()).is_none()
     }
 
     /// The first fault for which the API would refuse the request.
@@ -119,7 +127,12 @@ impl Run {
         redacted.is_none_or(|redacted| judge(redacted.root()).is_some()).then_some(finding)
     }
 
-    fn refuse(&self, query: &Query<'_>, finding: &Finding) -> Answer {
+    fn refuse(&self, request: &Request, query: &Query<'_>, finding: &Finding) -> Answer {
+        // A refusal that the tape has too is part of the recording.
+        let recorded = self.similar(query).filter(|&slot| self.is_refusal(slot));
+        if let Some(answer) = self.serve(request, query, recorded, Likeness::Similar) {
+            return answer;
+        }
         let refusal = finding.refusal.as_ref().expect("the finding was chosen for its refusal");
         let message = format!("{} got a {}: {finding}", query.route(), refusal.status);
         let response = Response::api_error(refusal.status, &refusal.error);

@@ -2,6 +2,7 @@
 
 pub(super) mod answer;
 mod serve;
+mod unanswered;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -66,12 +67,13 @@ struct Answer(Response, Duration);
 
 impl Run {
     /// Fails if a var, a pointer or a redaction pattern cannot be used.
-    pub fn new(tapes: Vec<Tape>, options: Options) -> Result<Self, Error> {
+    pub fn new(mut tapes: Vec<Tape>, options: Options) -> Result<Self, Error> {
         let tape = match &tapes[..] {
             [tape] if tape.path.as_os_str().is_empty() => "a tape".into(),
             [tape] => tape.path.display().to_string(),
             tapes => format!("{} tapes", tapes.len()),
         };
+        tapes.iter_mut().for_each(unanswered::fill_in);
         let matcher = Matcher::new(tapes, &options.rules, |name| std::env::var(name).ok())?;
         let repeats = |slot| options.repeat || is_bare(&matcher.tapes()[matcher.tape_of(slot)]);
         let state = State {

@@ -6,11 +6,12 @@ use std::time::Duration;
 use msgtape_protocol::{ApiError, Ending};
 use msgtape_tape::matching::{Query, Slot};
 
+use super::unanswered::is_silence;
 use super::{Answer, Run, Shared, State};
 use crate::replay::fault::{Plan, injected};
 use crate::replay::lock;
 use crate::replay::miss::exchange_name;
-use crate::server::{Delivery, Request, Response};
+use crate::server::{Delivery, PATIENCE, Request, Response};
 
 /// How close a request is to the one recorded.
 #[derive(Clone, Copy, PartialEq)]
@@ -61,7 +62,8 @@ impl Run {
                 claim(delivery);
             }
         });
-        Some(Answer(response, options.pace.scale(plan.response.headers_at)))
+        let wait = options.pace.scale(plan.response.headers_at);
+        Some(Answer(response, if is_silence(&plan.response) { PATIENCE } else { wait }))
     }
 
     /// Uses up the exchange, and returns what gives it back if the client hangs up.
@@ -73,10 +75,14 @@ impl Run {
     ) -> impl FnOnce(Delivery) + use<> {
         state.ledger.claim(slot);
         // If the recorded client hung up, then hanging up is how this exchange is used.
-        let ends_in_abort = plan.response.ending == Ending::ClientAbort;
+        let ends_in_abort =
+            plan.response.ending == Ending::ClientAbort || is_silence(&plan.response);
         let shared = self.0.clone();
         move |delivery| {
             let kept = delivery == Delivery::Full || ends_in_abort;
+            if !kept {
+                lock(&shared.history).withdraw(slot);
+            }
             lock(&shared.state).ledger.settle(slot, kept);
             if !kept {
                 shared.released.notify_waiters();

@@ -6,6 +6,7 @@ mod recording;
 mod session;
 
 use std::collections::HashMap;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
@@ -96,6 +97,9 @@ impl Service {
     }
 
     async fn answer_at_root(&self, request: Request) -> Response {
+        if is_from_foreign_page(&request) {
+            return failure(403, "requests from other sites' web pages are not served");
+        }
         if self.0.root.get().is_none() {
             // A test runner that waits for the server to be up has not asked for the root's run.
             if is_probe(&request) && !self.0.library.names_a_tape() {
@@ -167,6 +171,19 @@ impl From<Error> for Refusal {
     fn from(error: Error) -> Self {
         Self::new(if error.kind == msgtape_tape::ErrorKind::NotFound { 404 } else { 422 }, error)
     }
+}
+
+/// Whether a browser sends this for another site, which could spoil the run with misses or, by
+/// pointing its own name at this machine, read the tape from their diffs.
+fn is_from_foreign_page(request: &Request) -> bool {
+    let is_rebound = |origin: &str| {
+        let authority = origin.trim_start_matches("http://");
+        let is_local =
+            authority.parse::<SocketAddr>().is_ok() || authority.starts_with("localhost:");
+        request.header("host") == Some(authority) && !is_local
+    };
+    request.header("sec-fetch-site") == Some("cross-site")
+        || request.header("origin").is_some_and(is_rebound)
 }
 
 fn failure(status: u16, cause: &str) -> Response {

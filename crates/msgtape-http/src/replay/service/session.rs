@@ -4,9 +4,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use msgtape_tape::Manifest;
+use msgtape_tape::matching::Rules;
+
 use super::Refusal;
 use super::library::Task;
-use crate::record::{self, Recorder, Shortfall};
+use crate::record::{self, Recorder, Redaction, Shortfall};
 use crate::replay::{Mode, Options, Problem, ProblemKind, Run, Verdict};
 use crate::server::{Handler, Request, Response};
 
@@ -30,8 +33,13 @@ impl Session {
             Task::Replay(tapes) => return Ok(Self::Replay(Run::new(tapes, options)?)),
             Task::Record(tape, overwrite, recording) => (tape, overwrite, recording),
         };
-        let (vars, ignore) = (options.rules.vars, options.rules.ignore);
-        let settings = record::Options { overwrite, vars, ignore, ..recording.options.clone() };
+        // A tape that is recorded again keeps its rules, above all what it redacts.
+        let Rules { vars, ignore, redact } = options.rules.after(&Manifest::of_tape(&tape)?);
+        let mut settings = record::Options { overwrite, vars, ignore, ..recording.options.clone() };
+        if redact != options.rules.redact {
+            let redaction = Redaction::new(redact, |name| std::env::var(name).ok());
+            settings.redaction = redaction.map_err(|error| Refusal::new(422, error))?;
+        }
         let recorder = Recorder::start(&tape, recording.transport.clone(), settings);
         let recorder = recorder.map_err(|error| Refusal::new(409, error))?;
         let has_faults = !options.faults.is_empty();
@@ -39,13 +47,9 @@ impl Session {
     }
 
     pub fn mode(&self) -> Mode {
-        self.recorded_tape().map_or(Mode::Replay, |_| Mode::Record)
-    }
-
-    pub fn recorded_tape(&self) -> Option<&PathBuf> {
         match self {
-            Self::Replay(_) => None,
-            Self::Record(capture) => Some(&capture.tape),
+            Self::Replay(_) => Mode::Replay,
+            Self::Record(_) => Mode::Record,
         }
     }
 

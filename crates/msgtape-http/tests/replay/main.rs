@@ -1,0 +1,12 @@
+//! The server core and replay, over loopback.
+
+mod support;
+
+mod control;
+mod faults;
+mod pacing;
+mod recording;
+mod refusals;
+mod runs;
+mod server;
+mod vars;
