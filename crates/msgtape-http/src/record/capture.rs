@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use bytes::Bytes;
-use msgtape_protocol::{Ending, Fault, FaultKind, Listener, Parser};
+use msgtape_protocol::{Ending, Fault, FaultKind, Listener, Parser, limits};
 use msgtape_tape::{Chunk, Response, load};
 
 use super::forward;
@@ -72,7 +72,7 @@ impl Capture {
 
     /// An error names the limit that the stream has passed.
     pub fn push(&mut self, chunk: &[u8]) -> Result<Step, String> {
-        self.body.extend_from_slice(chunk);
+        self.append(chunk);
         self.response.chunks.push(Chunk { end: self.body.len(), at: self.started.elapsed() });
         let had_ended = self.parser.has_ended();
         self.parse(chunk);
@@ -108,6 +108,15 @@ impl Capture {
 
     pub fn finish(self, ending: Ending) -> Response {
         Response { body: self.body.into(), ending, ..self.response }
+    }
+
+    /// Doubles the room as a `Vec` does, but never past the limit on a response.
+    fn append(&mut self, chunk: &[u8]) {
+        let length = self.body.len();
+        if length + chunk.len() > self.body.capacity() {
+            self.body.reserve_exact(length.min(limits::RESPONSE_BYTES - length).max(chunk.len()));
+        }
+        self.body.extend_from_slice(chunk);
     }
 
     fn parse(&mut self, chunk: &[u8]) {

@@ -43,7 +43,6 @@ impl Relay {
         if is_oauth {
             self.store.learn_from_oauth(&request.body);
         }
-        // The upstream's connection is closed before the disk is waited for.
         let ending = match self.relay(&transport, request, is_oauth).await {
             Ok(ending) => ending,
             Err(Interruption::HungUp) if self.has_last_event() => Ending::Complete,

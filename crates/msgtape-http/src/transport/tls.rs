@@ -28,8 +28,9 @@ pub(super) fn config(upstream: &Upstream) -> Result<ClientConfig, TransportError
 
 fn read_roots(file: &Path) -> Result<Vec<CertificateDer<'static>>, TransportError> {
     let unusable = |cause| TransportError::Roots { file: file.into(), cause };
-    let roots: Vec<_> = CertificateDer::pem_file_iter(file)
-        .and_then(Iterator::collect)
+    let text = msgtape_tape::read_text(file).map_err(|error| unusable(error.cause))?;
+    let roots = CertificateDer::pem_slice_iter(text.as_bytes())
+        .collect::<Result<Vec<_>, _>>()
         .map_err(|cause| unusable(cause.to_string()))?;
     if roots.is_empty() { Err(unusable("it holds no PEM certificate".into())) } else { Ok(roots) }
 }

@@ -135,6 +135,23 @@ async fn concurrent_exchanges_are_numbered_on_arrival() {
 }
 
 #[tokio::test]
+async fn a_client_that_does_not_read_holds_up_only_its_own_upstream() {
+    let (rig, mut calls) = Rig::by_hand();
+    let (asking, (upstream, body)) = (rig.begin(), Body::live());
+    calls.recv().await.unwrap().1.send(Response::event_stream(body)).unwrap();
+    let _unread = asking.await.unwrap();
+    let comment = Bytes::from(format!(":{}\n\n", "x".repeat(64 << 10)));
+    let wait = Duration::from_millis(100);
+    while let Ok(sent) = tokio::time::timeout(wait, upstream.send(comment.clone())).await {
+        sent.expect("the recorder stops reading before it meets a limit");
+    }
+
+    let other = rig.begin();
+    calls.recv().await.unwrap().1.send(scripted(answer(), Ending::Complete)).unwrap();
+    receive(&mut other.await.unwrap(), answer().as_bytes()).await;
+}
+
+#[tokio::test]
 async fn other_paths_are_relayed_and_counted_unless_asked_for() {
     let upstream = Server::bind(LOOPBACK, |_| async { Response::json(200, "{}") }).unwrap();
     let options = Options { also: vec!["/v1/skills".into()], ..Options::default() };

@@ -81,6 +81,15 @@ async fn it_records_through_tls_with_a_test_certificate() {
 }
 
 #[tokio::test]
+async fn a_certificate_file_saved_on_windows_is_read() {
+    let secure = Secure::start("127.0.0.1").await;
+    let text = std::fs::read_to_string(&secure.authority).unwrap();
+    let lines: String = text.lines().flat_map(|line| [line, "\r\n"]).collect();
+    std::fs::write(&secure.authority, format!("\u{feff}{lines}")).unwrap();
+    assert_records(secure.reach(&secure.url(), None).unwrap()).await;
+}
+
+#[tokio::test]
 async fn it_records_through_a_connect_proxy() {
     let secure = Secure::start("upstream.test").await;
     let listener = TcpListener::bind(LOOPBACK).await.unwrap();
