@@ -3,10 +3,12 @@
 mod support;
 
 mod chat;
+mod check;
 mod diff;
 mod help;
 mod import;
 mod record;
 mod replay;
+mod rules;
 mod show;
 mod testing;

@@ -34,7 +34,7 @@ pub(super) const COUNT_TOKENS: Shape = object! {
 
 pub(super) const MESSAGE: Shape = object! {
     { role: Only(&["user", "assistant"]), content: TextOr(&List(&BLOCK)) }
-    [id type model stop_reason stop_sequence usage cache_control tool_calls tool_call_id]
+    [id model stop_reason stop_sequence usage cache_control tool_calls tool_call_id]
 };
 
 pub(super) const SYSTEM_MESSAGE: Shape = object! {

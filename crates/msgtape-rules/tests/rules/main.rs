@@ -1,4 +1,7 @@
 //! The rules, on synthetic input.
 
+mod conversations;
+mod corruption;
 mod examples;
+mod requests;
 mod transcript;

@@ -1,6 +1,6 @@
 //! Runs every rule on a transcript in the form of the rules' examples.
 
-use msgtape_rules::{Conversation, Endpoint, Exchange, Finding, Headers, RequestContext, Response};
+use msgtape_rules::{Conversation, Endpoint, Exchange, Finding, Headers, RequestContext, Response, Rule};
 
 /// A request or a response: its first line, less the marker, and the rest.
 type Section<'a> = (&'a str, &'a str);
@@ -73,4 +73,26 @@ fn expand(body: &str) -> Vec<u8> {
         _ => panic!("no expansion for <{name}>"),
     };
     [before.as_bytes(), &expansion, after.as_bytes()].concat()
+}
+
+/// A rule's failing example with more edits, each of the last occurrence. `'` stands for `"`.
+pub fn failing(id: &str, edits: &[(&str, &str)]) -> String {
+    edited(Rule::find(id).unwrap().example.failing(), edits)
+}
+
+/// The same for its passing example.
+pub fn passing(id: &str, edits: &[(&str, &str)]) -> String {
+    edited(Rule::find(id).unwrap().example.passing(), edits)
+}
+
+#[track_caller]
+pub fn assert_finds(transcript: &str, expected: &[&str]) {
+    assert_eq!(verdicts(&check(transcript)), expected, "{transcript}");
+}
+
+fn edited(text: String, edits: &[(&str, &str)]) -> String {
+    edits.iter().fold(text, |text, (old, new)| {
+        let (before, after) = text.rsplit_once(&old.replace('\'', "\"")).expect(old);
+        [before, &new.replace('\'', "\""), after].concat()
+    })
 }
