@@ -29,13 +29,24 @@ fn every_case_gets_its_verdict_from_its_rule() {
     let found = findings(&check_cases(&["--format", "json", "requests", "streams", "tapes"]));
     let verdicts = std::fs::read_to_string(cases().join("verdicts.tsv")).unwrap();
     for line in verdicts.lines().skip(1) {
-        let [path, verdict, rule, _] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
-        let own: Vec<_> = found.iter().filter(|it| Path::new(it["path"].as_str().unwrap()).starts_with(path)).collect();
-        assert_eq!(Vec::from_iter(own.iter().map(|it| &it["rule"])), Vec::from_iter((rule != "-").then_some(rule).iter()), "{path}");
+        let [path, verdict, rule, _] = line.split('\t').collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
+        let own: Vec<_> = found
+            .iter()
+            .filter(|it| Path::new(it["path"].as_str().unwrap()).starts_with(path))
+            .collect();
+        assert_eq!(
+            Vec::from_iter(own.iter().map(|it| &it["rule"])),
+            Vec::from_iter((rule != "-").then_some(rule).iter()),
+            "{path}"
+        );
         let severity = own.first().and_then(|finding| finding["severity"].as_str());
         let holds = matches!(
             (verdict, severity),
-            ("error" | "flag", Some("error")) | ("warn" | "flag" | "legal", Some("warning")) | ("legal", None)
+            ("error" | "flag", Some("error"))
+                | ("warn" | "flag" | "legal", Some("warning"))
+                | ("legal", None)
         );
         assert!(holds, "{path} is {verdict}, but gave {severity:?}");
     }
@@ -101,7 +112,10 @@ fn files_as_people_save_them_give_the_same_findings() {
         for variant in variants {
             let sandbox = Sandbox::new();
             sandbox.write("marée haute.TXT", &variant);
-            assert_eq!(rules(&sandbox.run(&["check", "--format", "json", "marée haute.TXT"])), [rule]);
+            assert_eq!(
+                rules(&sandbox.run(&["check", "--format", "json", "marée haute.TXT"])),
+                [rule]
+            );
             let piped = finish(&mut sandbox.command(&["check", "--format", "json", "-"]), &variant);
             assert_eq!(rules(&piped), [rule]);
         }
@@ -112,7 +126,8 @@ fn files_as_people_save_them_give_the_same_findings() {
 fn lines_are_counted_from_the_top_of_a_saved_curl_output() {
     let sandbox = Sandbox::new();
     let body = StreamWriter::new("m").finish("stop");
-    sandbox.write("out.txt", format!("HTTP/2 200\r\ncontent-type: text/event-stream\r\n\r\n{body}"));
+    sandbox
+        .write("out.txt", format!("HTTP/2 200\r\ncontent-type: text/event-stream\r\n\r\n{body}"));
     assert_eq!(findings(&sandbox.run(&["check", "--format", "json", "out.txt"]))[0]["line"], 8);
 }
 
@@ -144,7 +159,10 @@ fn recorded_escape_sequences_and_markup_stay_text() {
     sandbox.write("evil.sse", stream);
     for format in ["human", "json", "junit"] {
         let shown = sandbox.run(&["check", "evil.sse", "--strict", "--format", format]).stdout;
-        assert!(shown.contains("u001b") && !shown.contains(['\u{1b}', '\u{7}', '\u{9b}', '\u{202e}']), "{shown}");
+        assert!(
+            shown.contains("u001b") && !shown.contains(['\u{1b}', '\u{7}', '\u{9b}', '\u{202e}']),
+            "{shown}"
+        );
         assert!(format != "junit" || shown.matches("</failure>").count() == 1);
     }
 }

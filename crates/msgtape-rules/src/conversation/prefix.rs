@@ -1,5 +1,7 @@
 //! The prefix check: on newer models a signature is bound to all that came before its block.
 
+use std::collections::HashSet;
+
 use msgtape_protocol::json::Json;
 use msgtape_protocol::{Model, PrefixCheck};
 
@@ -65,11 +67,11 @@ pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: 
     let Some(is_certain) = enforcement(request) else { return };
     let (chain, system, tools) = (chain(request), system_digest(request), tools_digest(request));
     // A response began somewhere in its assistant turn: at the start, or where a pause was resumed.
-    let mut starts = std::collections::HashSet::new();
+    let mut starts = HashSet::new();
     let mut previous_seal = None;
     for (at, block) in request.blocks.iter().enumerate() {
         if block.role != Role::Assistant {
-            starts = Default::default();
+            starts = HashSet::new();
             continue;
         }
         starts.insert(chain[at]);

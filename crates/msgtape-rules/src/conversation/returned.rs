@@ -3,6 +3,7 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 
+use msgtape_protocol::PrefixCheck;
 use msgtape_protocol::json::Json;
 
 use super::digest::Digest;
@@ -256,7 +257,7 @@ fn check_dropped<'a>(
     }
     let Some(origin) = strong_tie(conversation, blocks, returned) else { return };
     // Thinking has to go where its prefix has changed, or where advice before it was stripped.
-    let is_bound = request.model.is_some_and(|model| model.prefix_check != Default::default());
+    let is_bound = request.model.is_some_and(|model| model.prefix_check != PrefixCheck::Never);
     let lost_advice =
         !origin.served.advice.is_empty() && blocks.iter().all(|it| it.kind != Type::ServerResult);
     if let Some(served) = missing(origin, returned).next().filter(|_| !is_bound && !lost_advice) {

@@ -1,7 +1,7 @@
 //! Output limits, sampling and effort.
 
-use msgtape_protocol::ThinkingMode;
 use msgtape_protocol::json::Json;
+use msgtape_protocol::{Model, ThinkingMode};
 
 use super::{Report, Request};
 use crate::Endpoint;
@@ -81,7 +81,7 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
 /// Reports a `max_tokens` that is over the limit of the model that it is for.
 pub(super) fn check_output_limit(
     max_tokens: Json<'_>,
-    model: Option<&msgtape_protocol::Model>,
+    model: Option<&Model>,
     report: &mut Report<'_>,
 ) {
     if let Some((model, count)) = model.zip(max_tokens.as_u64())

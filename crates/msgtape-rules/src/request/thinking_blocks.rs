@@ -6,6 +6,7 @@ use msgtape_protocol::ThinkingMode;
 
 use super::{Block, Report, Request, Role, Type, messages};
 use crate::rule::rules;
+use crate::shape::is_scrubbed;
 
 pub(crate) const INVALID_SIGNATURE: &str = "{block}: Invalid `signature` in `thinking` block";
 pub(crate) const INVALID_DATA: &str = "{block}: Invalid `data` in `redacted_thinking` block";
@@ -107,8 +108,8 @@ fn check_seals(request: &Request<'_>, blocks: &[Block<'_>], report: &mut Report<
                 Some(_) => ("the signature is empty", INVALID_SIGNATURE),
             };
             report.add_if_certain(is_claude, &SIGNATURE_EMPTY, seal, text).api_text(api_text);
-        } else if has_several
-            // Recordings often have one placeholder in place of every signature.
+        } else if has_several && !is_scrubbed(seal.raw())
+            // The text counts too, since a recording may have one placeholder for every signature.
             && let Some(first) = seen.insert((seal.raw(), block.json.text("thinking")), block.json)
         {
             report.add(&DUPLICATED, block.json, "the thinking block is repeated").earlier(first);

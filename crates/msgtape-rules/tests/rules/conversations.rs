@@ -17,11 +17,15 @@ fn exchange(history: &str, reply: &str) -> String {
 }
 
 fn reply(signature: &str, text: &str) -> String {
-    format!("{{'type': 'thinking', 'thinking': '', 'signature': '{signature}'}}, {{'type': 'text', 'text': '{text}'}}")
+    format!(
+        "{{'type': 'thinking', 'thinking': '', 'signature': '{signature}'}}, {{'type': 'text', 'text': '{text}'}}"
+    )
 }
 
 fn turn(blocks: &str) -> String {
-    format!(", {{'role': 'assistant', 'content': [{blocks}]}}, {{'role': 'user', 'content': 'More'}}")
+    format!(
+        ", {{'role': 'assistant', 'content': [{blocks}]}}, {{'role': 'user', 'content': 'More'}}"
+    )
 }
 
 #[test]
@@ -41,9 +45,13 @@ fn omitted_thinking_is_tied_by_its_history_and_the_reply() {
 
 #[test]
 fn either_branch_of_a_repeated_question_may_go_on() {
-    let asked_twice = exchange("", &reply("AAAA", "Hello")) + &exchange("", &reply("BBBB", "Hello"));
+    let asked_twice =
+        exchange("", &reply("AAAA", "Hello")) + &exchange("", &reply("BBBB", "Hello"));
     for signature in ["AAAA", "BBBB"] {
-        assert_finds(&(asked_twice.clone() + &exchange(&turn(&reply(signature, "Hello")), "")), &[]);
+        assert_finds(
+            &(asked_twice.clone() + &exchange(&turn(&reply(signature, "Hello")), "")),
+            &[],
+        );
     }
 }
 
@@ -83,7 +91,8 @@ fn a_changed_prefix_is_fine_where_blocks_are_dropped() {
 fn a_thread_is_joined_to_the_response_that_it_names() {
     let id = "thread-already-continued";
     assert_finds(&passing(id, &[("toolu_1", "toolu_2")]), &["error tool-result-without-call"]);
-    let unanswered = ("[{'type': 'tool_result', 'tool_use_id': 'toolu_1', 'content': '14:20'}]", "'Hi'");
+    let unanswered =
+        ("[{'type': 'tool_result', 'tool_use_id': 'toolu_1', 'content': '14:20'}]", "'Hi'");
     assert_finds(&passing(id, &[unanswered]), &["error tool-use-without-result"]);
     assert_finds(&passing(id, &[("toolu_1", "toolu_2"), ("msg_1", "msg_elsewhere")]), &[]);
 }

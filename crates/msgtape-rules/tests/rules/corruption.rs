@@ -2,7 +2,9 @@
 
 use msgtape_protocol::json::quote;
 use msgtape_protocol::{Block, BlockKind, Ending, Message, Parser};
-use msgtape_rules::{Asked, Finding, Response, ResponseChecker, check_request_body, check_response};
+use msgtape_rules::{
+    Asked, Finding, Response, ResponseChecker, check_request_body, check_response,
+};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use testkit::generate;
@@ -100,7 +102,7 @@ fn check_stream(body: &[u8]) -> Vec<Finding> {
     check_response(Response::stream(body), &Asked::default())
 }
 
-fn ids(findings: &[Finding]) -> Vec<&str> {
+fn ids(findings: &[Finding]) -> Vec<&'static str> {
     findings.iter().map(|finding| finding.rule.id).collect()
 }
 
@@ -129,7 +131,9 @@ fn corrupt<'a>(
 fn history(reply: &Message) -> [Vec<String>; 2] {
     let is_pending = |block: &Block| block.kind == BlockKind::AdvisorCall;
     let finished = reply.content.len() - usize::from(reply.content.last().is_some_and(is_pending));
-    let result = |call: &Block| format!(r#"{{"type":"tool_result","tool_use_id":"{}"}}"#, call.call_id().unwrap());
+    let result = |call: &Block| {
+        format!(r#"{{"type":"tool_result","tool_use_id":"{}"}}"#, call.call_id().unwrap())
+    };
     [
         reply.content[..finished].iter().map(Block::to_string).collect(),
         reply.blocks(BlockKind::ToolUse).map(result).collect(),
@@ -139,7 +143,8 @@ fn history(reply: &Message) -> [Vec<String>; 2] {
 fn request(prompt: &str, said: &[String], answers: &[String]) -> String {
     let prompt = quote(prompt);
     let content = |blocks: &[String]| {
-        let kept: String = blocks.iter().filter(|it| !it.is_empty()).map(|it| format!("{it},")).collect();
+        let kept: String =
+            blocks.iter().filter(|it| !it.is_empty()).map(|it| format!("{it},")).collect();
         format!(r#"[{kept}{{"type":"text","text":{prompt}}}]"#)
     };
     format!(

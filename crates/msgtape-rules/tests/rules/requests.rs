@@ -52,10 +52,13 @@ fn a_late_result_is_one_fault() {
 
 #[test]
 fn the_api_numbers_messages_after_joining_them() {
-    let orphan = "tide?'}, {'role': 'user', 'content': [{'type': 'tool_result', 'tool_use_id': 'x'}]}";
+    let orphan =
+        "tide?'}, {'role': 'user', 'content': [{'type': 'tool_result', 'tool_use_id': 'x'}]}";
     let findings = check(&passing("no-messages", &[("tide?'}", orphan)]));
     assert_eq!(findings[0].at.label, "messages.1.content.0.tool_use_id");
-    assert!(findings[0].refusal.as_ref().unwrap().error.message.starts_with("messages.0.content.1: "));
+    assert!(
+        findings[0].refusal.as_ref().unwrap().error.message.starts_with("messages.0.content.1: ")
+    );
 }
 
 #[test]

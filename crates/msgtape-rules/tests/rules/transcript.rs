@@ -1,6 +1,8 @@
 //! Runs every rule on a transcript in the form of the rules' examples.
 
-use msgtape_rules::{Conversation, Endpoint, Exchange, Finding, Headers, RequestContext, Response, Rule};
+use msgtape_rules::{
+    Conversation, Endpoint, Exchange, Finding, Headers, RequestContext, Response, Rule,
+};
 
 /// A request or a response: its first line, less the marker, and the rest.
 type Section<'a> = (&'a str, &'a str);

@@ -1,6 +1,7 @@
 //! A finding placed in its file, and drawn as a compiler would.
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
+use anstream::adapter::strip_str;
 use msgtape_rules::{Finding, Location, Rule, Severity};
 use msgtape_tape::Body;
 use serde::Serialize;
@@ -63,14 +64,17 @@ impl Diagnostic {
         let title = level.primary_title(one_line(&self.message)).id(self.rule.id);
         let mut group = title.elements(self.at.elements(AnnotationKind::Primary, ""));
         if let Some(earlier) = &self.earlier {
-            group = group.elements(earlier.elements(AnnotationKind::Context, "conflicts with "));
+            group = group.elements(earlier.elements(AnnotationKind::Context, "earlier: "));
         }
         if let Some(ApiAnswer { status, message, .. }) = &self.api_error {
             let verb = if self.severity == Severity::Warning { "may answer" } else { "answers" };
             let text = format!("the API {verb} {status}: {}", one_line(message));
             group = group.element(Level::NOTE.message(text));
         }
-        renderer.render(&[group.element(Level::HELP.message(self.rule.cure))])
+        let drawn = renderer.render(&[group.element(Level::HELP.message(self.rule.cure))]);
+        // A snippet whose origin is given apart gets an empty one as well.
+        let is_empty_origin = |line: &&str| strip_str(line).to_string().trim() == ":::";
+        drawn.lines().filter(|line| !is_empty_origin(line)).collect::<Vec<_>>().join("\n")
     }
 }
 

@@ -7,11 +7,11 @@ use crate::terminal::inert;
 /// Bytes kept on either side of a span's start.
 const REACH: usize = 512;
 /// Characters shown before the span, of each of its lines, and after it.
-const BEFORE: usize = 48;
-const WITHIN: usize = 72;
+const BEFORE: usize = 32;
+const WITHIN: usize = 96;
 const AFTER: usize = 24;
-/// Enough for an event's name and data.
-const MOST_LINES: usize = 2;
+/// Enough for an event, or the first fields of a block.
+const MOST_LINES: usize = 3;
 const CUT: &str = "...";
 
 /// Collects what lies around a span, from a body that is fed in chunks from its start.
@@ -87,9 +87,7 @@ impl Window {
         let mut lines: Vec<_> = within.lines().map(|line| head(line, WITHIN)).collect();
         let is_whole =
             lines.len() <= MOST_LINES && !lines.last().is_some_and(|line| line.ends_with(CUT));
-        if lines.len() > MOST_LINES {
-            lines.truncate(1);
-        }
+        lines.truncate(MOST_LINES);
         let mut text = tail(before, BEFORE);
         let start = text.len();
         text += &lines.join("\n");

@@ -1,7 +1,5 @@
 //! Runs the rules on one input.
 
-use std::ops::ControlFlow;
-
 use msgtape_protocol::Catalog;
 use msgtape_protocol::json::Document;
 use msgtape_rules::{
@@ -122,6 +120,6 @@ fn site_in(exchange: &Exchange, place: &Location) -> Site {
     let request = exchange.request.body.as_ref().filter(|_| place.body != Body::Response);
     let body = request.or(response).cloned().unwrap_or_default();
     let mut window = Window::around(place.span.clone());
-    let _: ControlFlow<()> = window.feed(&body.bytes);
+    let _ = window.feed(&body.bytes);
     Site::new(&body, place, window)
 }
