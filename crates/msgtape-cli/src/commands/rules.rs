@@ -29,10 +29,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// The rule with this id, or a message that suggests the one with the most words in common.
+/// The rule with this id, or a message that suggests the one that is most like it.
 pub(super) fn find(id: &str) -> Result<&'static Rule, String> {
     Rule::find(id).ok_or_else(|| {
-        let shared = |rule: &&Rule| rule.id.split('-').filter(|word| id.contains(word)).count();
+        let shared = |rule: &&Rule| -> usize {
+            rule.id.split('-').filter(|word| id.contains(word)).map(str::len).sum()
+        };
         let nearest = Rule::all().filter(|rule| shared(rule) > 0).max_by_key(shared);
         let hint = nearest.map(|rule| format!("did you mean `{}`? ", rule.id)).unwrap_or_default();
         format!("no such rule; {hint}`msgtape rules` lists them all")

@@ -6,7 +6,7 @@ use msgtape_protocol::json::Json;
 use msgtape_protocol::{AdvisorOutcome, Block, BlockEnd, BlockKind, BlockRef, Delta, Round};
 
 use super::report::{Report, Spot};
-use super::{Asked, fields};
+use super::{Asked, fields, grammar};
 use crate::Severity;
 use crate::rule::rules;
 use crate::shape::{Shape, is_identifier, is_scrubbed};
@@ -282,8 +282,11 @@ impl Blocks {
         }
         let call = Call { kind, at, is_open: kind != BlockKind::ToolUse };
         if let Some(first) = self.calls.insert(id.into(), call) {
-            let text = format_args!("the id `{id}` is used for a second call");
-            report.add(&REPEATED_ID, at, Some(first.at), text);
+            // A start event that is sent twice repeats its index too.
+            if !report.has(&grammar::INDEX_REUSED) {
+                let text = format_args!("the id `{id}` is used for a second call");
+                report.add(&REPEATED_ID, at, Some(first.at), text);
+            }
         } else if !is_identifier(id) {
             report.add(&UNUSABLE_ID, at, None, format_args!("`{id}` is not a valid call id"));
         }

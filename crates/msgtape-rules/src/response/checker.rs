@@ -36,13 +36,15 @@ pub struct ResponseChecker<'a> {
     outcome: Outcome,
     /// The response broke off. How bad that is depends on who hung up, which is known last.
     cut: Option<Fault>,
+    /// The `message_delta` that gave the stop reason, after which no block may go on.
+    closing: Option<Spot>,
 }
 
 impl<'a> ResponseChecker<'a> {
     /// A checker for the response to `asked`.
     pub fn new(asked: &'a Asked) -> Self {
         let (report, blocks, outcome) = Default::default();
-        Self { asked, report, blocks, outcome, cut: None }
+        Self { asked, report, blocks, outcome, cut: None, closing: None }
     }
 
     /// The findings, in the order of the body. Call it after
@@ -99,6 +101,15 @@ impl Listener for ResponseChecker<'_> {
         self.report.has_gap |= grammar::leaves_a_gap(&fault.kind);
         match fault.kind {
             FaultKind::Truncated | FaultKind::UnterminatedEvent => self.cut = Some(fault.clone()),
+            FaultKind::InvalidToolInput { .. } if self.report.has_gap => {}
+            // A response can be whole inside its `message_start`.
+            FaultKind::MissingMessageDelta if self.report.has(&grammar::MISSING_START) => {}
+            FaultKind::EventAfterEnd => {
+                // What seemed to be missing at the end has only come late.
+                let end = fault.earlier.map(|end| end.start);
+                self.report.findings.retain(|finding| Some(finding.at.span.start) != end);
+                self.add_fault(fault, Severity::Error);
+            }
             FaultKind::InvalidToolInput { index, .. } => {
                 match self.asked.is_eager(self.blocks.tool_with_bad_input(index)) {
                     Some(true) => {}
@@ -134,11 +145,26 @@ impl Listener for ResponseChecker<'_> {
     }
 
     fn block_end(&mut self, at: BlockRef, block: &Block, end: BlockEnd) {
+        if end == BlockEnd::Stopped
+            && self.closing.is_some()
+            && !self.report.has(&grammar::BLOCK_AFTER_DELTA)
+        {
+            let text =
+                format_args!("block {} stops after `message_delta` gave the stop reason", at.index);
+            self.report.add(
+                &grammar::BLOCK_AFTER_DELTA,
+                self.report.cursor.event(),
+                self.closing,
+                text,
+            );
+        }
         self.blocks.end(at, block, end, &mut self.report);
     }
 
     fn message_delta(&mut self, event: Json<'_>) {
         fields::check_message_delta(event, &mut self.report);
-        self.outcome.read(event.get("delta").unwrap_or(event), event, &mut self.report);
+        let delta = event.get("delta").unwrap_or(event);
+        self.closing = delta.non_null("stop_reason").map(|_| self.report.cursor.event());
+        self.outcome.read(delta, event, &mut self.report);
     }
 }

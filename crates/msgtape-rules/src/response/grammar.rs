@@ -106,9 +106,9 @@ rules! {
             "event: message_delta" => "event: content_block_stop\ndata: {'type':'content_block_stop','index':0}\n\nevent: message_delta",
     }
     BLOCK_AFTER_DELTA: Error "block-after-message-delta" {
-        summary: "A block starts after the stop reason was given.",
+        summary: "A block starts or stops after the stop reason was given.",
         cause: "A gateway joined two upstream responses, or flushed a buffered tool call late.",
-        cure: "Send `message_delta` after the last block.",
+        cure: "Send `message_delta` after the last block's stop.",
         evidence: [Docs("build-with-claude/streaming")],
         example: STREAM,
             "event: content_block_start" => "event: message_delta\ndata: {'type':'message_delta','delta':{'stop_reason':'end_turn'},'usage':{'output_tokens':9}}\n\nevent: content_block_start",

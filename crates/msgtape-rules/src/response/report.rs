@@ -64,6 +64,10 @@ impl From<Spot> for Location {
 }
 
 impl Report {
+    pub fn has(&self, rule: &Rule) -> bool {
+        self.findings.iter().any(|finding| finding.rule == rule)
+    }
+
     pub fn add(
         &mut self,
         rule: &'static Rule,

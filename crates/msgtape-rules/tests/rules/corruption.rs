@@ -28,6 +28,7 @@ const OF_EVENTS: &[Corruption] = &[
     ("truncated-stream", "event: message_stop", Drop),
     ("duplicate-message-stop", "event: message_stop", Repeat),
     ("block-not-started", "event: content_block_start", Drop),
+    ("block-index-reused", "event: content_block_start", Repeat),
     ("block-not-stopped", "event: content_block_stop", Drop),
     ("block-already-stopped", "event: content_block_stop", Repeat),
     ("thinking-without-signature", "'signature_delta'", Drop),

@@ -4,4 +4,5 @@ mod conversations;
 mod corruption;
 mod examples;
 mod requests;
+mod streams;
 mod transcript;
