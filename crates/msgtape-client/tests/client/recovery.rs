@@ -176,3 +176,11 @@ fn the_user_is_told_once_that_a_model_thinks_anyway() {
     conversation.toggle_thinking().unwrap();
     assert_eq!(drive(conversation.ask("4"), [says("A")]).notice_names(), ["thinks_anyway"]);
 }
+
+#[test]
+fn a_conversation_carries_on_from_an_earlier_transcript() {
+    let mut first = conversation(Settings::new(SONNET));
+    drive(first.ask("1"), [says("A")]);
+    let mut second = conversation(Settings::new(OPUS)).with_transcript(first.transcript().clone());
+    assert_eq!(drive(second.ask("2"), [says("B")]).outlines(), ["1 | A | 2"]);
+}
