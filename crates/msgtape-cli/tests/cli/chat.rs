@@ -1,6 +1,8 @@
 //! `msgtape chat`, with piped lines and a scripted server.
 
 use std::collections::VecDeque;
+use std::io::Write;
+use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
 use msgtape::driver;
@@ -229,8 +231,7 @@ fn a_recorded_chat_is_a_fixture_without_the_key() {
 #[cfg(unix)]
 #[test]
 fn an_interrupt_aborts_the_reply_and_keeps_the_conversation() {
-    use std::io::{BufRead, BufReader, Write};
-    use std::process::Stdio;
+    use std::io::{BufRead, BufReader};
     use std::time::Duration;
 
     use msgtape_http::server::Chunk;
@@ -260,4 +261,17 @@ fn an_interrupt_aborts_the_reply_and_keeps_the_conversation() {
         json!([{"type": "text", "text": "Half"}])
     );
     assert!(Scenario::read(sandbox.path("tape")).unwrap().turns[0].abort_after.is_some());
+}
+
+#[test]
+fn a_closed_pipe_ends_the_conversation_quietly() {
+    let (upstream, sandbox) = (Upstream::start([]), Sandbox::new());
+    let mut command = upstream.command(&sandbox, &[]);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut child = command.spawn().unwrap();
+    drop(child.stdout.take());
+    child.stdin.take().unwrap().write_all(b"One\nTwo\nThree\n").unwrap();
+    let output = child.wait_with_output().unwrap();
+    assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
+    assert!(upstream.bodies().len() < 3);
 }

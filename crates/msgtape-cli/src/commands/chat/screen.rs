@@ -19,6 +19,8 @@ pub struct Screen {
 impl Screen {
     pub fn show(&mut self, report: Report<'_>) {
         match report {
+            // The abort that follows a closed pipe is no news.
+            _ if self.is_closed() => {}
             Report::Event(event) => self.write(|renderer, mut out| renderer.event(event, &mut out)),
             Report::Notice(notice) if is_warning(notice) => self.warn(&notice.to_string()),
             Report::Notice(notice) => self.say(&notice.to_string()),
