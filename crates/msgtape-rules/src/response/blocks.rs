@@ -149,6 +149,10 @@ impl Blocks {
                     signature: None,
                 });
             }
+            // With its index repeated too, it is one start event that was sent twice.
+            (Some(id), _) | (_, Some(id))
+                if report.has(&grammar::INDEX_REUSED)
+                    && self.calls.get(&*id).is_some_and(|call| call.kind == at.kind) => {}
             (Some(id), _) if at.kind.is_call() => {
                 if at.kind == BlockKind::ToolUse {
                     self.is_called_by_code =
@@ -282,11 +286,8 @@ impl Blocks {
         }
         let call = Call { kind, at, is_open: kind != BlockKind::ToolUse };
         if let Some(first) = self.calls.insert(id.into(), call) {
-            // A start event that is sent twice repeats its index too.
-            if !report.has(&grammar::INDEX_REUSED) {
-                let text = format_args!("the id `{id}` is used for a second call");
-                report.add(&REPEATED_ID, at, Some(first.at), text);
-            }
+            let text = format_args!("the id `{id}` is used for a second call");
+            report.add(&REPEATED_ID, at, Some(first.at), text);
         } else if !is_identifier(id) {
             report.add(&UNUSABLE_ID, at, None, format_args!("`{id}` is not a valid call id"));
         }
