@@ -2,7 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
+use anyhow::ensure;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::sdks::{self, Sdks};
@@ -38,35 +40,37 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     }
     let mut pytest = sdks.python();
     pytest.args(["-m", "pytest", "--quiet", "interop/tests"]).args(args.pytest);
-    workspace::run(pytest.env("MSGTAPE", build_msgtape(false)?).current_dir(sdks.staging()))?;
-    lint_python(&sdks, &python)?;
-    lint_javascript(&sdks, &javascript)
-}
-
-fn lint_python(sdks: &Sdks, files: &[PathBuf]) -> anyhow::Result<()> {
+    pytest.env("MSGTAPE", build_msgtape(false)?).current_dir(sdks.staging());
     sdks.stage("ruff.toml")?;
-    check(sdks, "ruff check --quiet", files)?;
-    check(sdks, "ruff format --check --quiet", files)?;
-    // Scripts in different folders may share a name, which one run of mypy refuses.
-    for folder in files.chunk_by(|a, b| a.parent() == b.parent()) {
-        check(sdks, "mypy --strict --no-error-summary --cache-dir ../mypy-cache", folder)?;
-    }
+    let mut steps = vec![pytest];
+    steps.extend(python_checks(&sdks, &python).chain(javascript_checks(&sdks, &javascript)));
+    let failures = steps.iter_mut().filter_map(|step| workspace::run(step).err());
+    let failures: Vec<_> = failures.map(|failure| format!("{failure:#}")).collect();
+    ensure!(failures.is_empty(), "{}", failures.join("; "));
     Ok(())
 }
 
-fn lint_javascript(sdks: &Sdks, files: &[PathBuf]) -> anyhow::Result<()> {
-    let style = "--indent-style=space --line-width=100";
-    check(sdks, &format!("biome ci --error-on-warnings {style}"), files)?;
-    let platform = "--module nodenext --target es2022 --types node --skipLibCheck";
-    check(sdks, &format!("tsc --noEmit --strict --allowJs --checkJs {platform}"), files)
+fn python_checks(sdks: &Sdks, files: &[PathBuf]) -> impl Iterator<Item = Command> {
+    // Scripts in different folders may share a name, which one run of mypy refuses.
+    let folders = files.chunk_by(|a, b| a.parent() == b.parent());
+    let mypy = "mypy --strict --no-error-summary --cache-dir ../mypy-cache";
+    let ruff = ["ruff check --quiet", "ruff format --check --quiet"];
+    let types = folders.map(move |folder| check(sdks, mypy, folder));
+    ruff.map(|ruff| check(sdks, ruff, files)).into_iter().chain(types)
 }
 
-fn check(sdks: &Sdks, command_line: &str, files: &[PathBuf]) -> anyhow::Result<()> {
-    let (program, arguments) = command_line.split_once(' ').unwrap_or((command_line, ""));
-    let mut command = sdks.command(program);
-    workspace::run(
-        command.args(arguments.split_whitespace()).args(files).current_dir(sdks.staging()),
-    )
+fn javascript_checks(sdks: &Sdks, files: &[PathBuf]) -> [Command; 2] {
+    let biome = "biome ci --error-on-warnings --indent-style=space --line-width=100";
+    let tsc = "tsc --noEmit --strict --allowJs --checkJs --skipLibCheck \
+               --module nodenext --target es2022 --types node";
+    [biome, tsc].map(|tool| check(sdks, tool, files))
+}
+
+fn check(sdks: &Sdks, command_line: &str, files: &[PathBuf]) -> Command {
+    let mut words = command_line.split_whitespace();
+    let mut command = sdks.command(words.next().unwrap_or_default());
+    command.args(words).args(files).current_dir(sdks.staging());
+    command
 }
 
 /// The checkout's own files with these extensions, relative to it, a folder's together.
