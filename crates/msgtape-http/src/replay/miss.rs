@@ -38,7 +38,10 @@ pub(super) fn explain(
         (None, None) if on_route > 0 => format!("has used up its {on_route} responses. {AGAIN}"),
         (None, None) => format!("is not on the tape, which has {}", other_calls(matcher, route)),
     };
-    format!("{route} {cause}")
+    match matcher.damaged() {
+        Some(error) => format!("{route} {cause}\nOne recorded request cannot be read. {error}"),
+        None => format!("{route} {cause}"),
+    }
 }
 
 const AGAIN: &str = "Each exchange is served once: record the tape again, or use --repeat.";

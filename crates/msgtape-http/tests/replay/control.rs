@@ -14,7 +14,7 @@ use crate::support::{Client, Got, Wire, asking, kinds, post, save, saying, tape}
 pub struct Suite {
     pub service: Service,
     pub client: Client,
-    server: Server,
+    pub server: Server,
 }
 
 pub struct Opened {

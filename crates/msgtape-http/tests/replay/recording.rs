@@ -1,9 +1,10 @@
 //! A replay server that records what is missing or outdated.
 
 use std::path::Path;
+use std::time::{Duration, Instant};
 
 use msgtape_http::record;
-use msgtape_http::replay::Recording;
+use msgtape_http::replay::{Options, Pace, Recording};
 use msgtape_http::server::{Body, Chunk, LOOPBACK, Response, Server};
 use msgtape_http::transport::{Transport, Upstream};
 use msgtape_protocol::Ending;
@@ -11,7 +12,7 @@ use msgtape_tape::Tape;
 use serde_json::json;
 
 use crate::control::Suite;
-use crate::support::{asking, save, saying};
+use crate::support::{Rig, Wire, asking, save, saying};
 
 fn upstream() -> Server {
     let fresh = || Body::script([Chunk::now(saying("Fresh").body.bytes)], Ending::Complete);
@@ -98,4 +99,39 @@ async fn a_tape_that_is_recorded_again_keeps_its_rules() {
     assert_eq!(Tape::open(&path).unwrap().manifest.ignore, ["/top_k"]);
     let request = std::fs::read_to_string(path.join("001.request.json")).unwrap();
     assert!(request.contains("Use REDACTED"), "{request}");
+}
+
+#[tokio::test]
+async fn chunks_pauses_and_endings_survive_recording_and_replay() {
+    let pause = Duration::from_millis(40);
+    let pieces = ["event: pi", "ng\ndata: {}\n\nevent: ping\n", "data: {}\n\n"];
+    for ending in [Ending::Complete, Ending::ClosedEarly, Ending::Reset] {
+        let (senders, mut received) = tokio::sync::mpsc::unbounded_channel();
+        let upstream = Server::bind(LOOPBACK, move |_| {
+            let (sender, body) = Body::live();
+            senders.send(sender).unwrap();
+            std::future::ready(Response::event_stream(body))
+        });
+        let (folder, upstream) = (tempfile::tempdir().unwrap(), upstream.unwrap());
+        let suite = Suite::new(folder.path(), recording(&upstream, true, &[]));
+        let mut wire = Wire::connect(suite.server.address()).await;
+        wire.ask(&asking("Now?")).await;
+        let sender = received.recv().await.unwrap();
+        // Each piece is awaited, so that the network cannot join two.
+        for piece in pieces {
+            tokio::time::sleep(pause).await;
+            sender.send(piece.into()).await.unwrap();
+            wire.chunk().await.unwrap();
+        }
+        sender.finish(ending).await;
+        assert_eq!(wire.chunk().await, Err(ending));
+        assert!(suite.service.finish(true).await.unwrap().is_ok());
+
+        let options = Options { pace: Pace::RECORDED, ..Options::default() };
+        let rig = Rig::new(Tape::open(folder.path()).unwrap(), options);
+        let (mut wire, start) = (Wire::connect(rig.server.address()).await, Instant::now());
+        wire.ask(&asking("Now?")).await;
+        assert_eq!(wire.chunks().await, (pieces.map(Vec::from).to_vec(), ending));
+        assert!(start.elapsed() >= pause * 3);
+    }
 }

@@ -2,7 +2,7 @@
 
 use msgtape_http::replay::{Match, Options, ProblemKind};
 use msgtape_http::transport;
-use msgtape_tape::{Exchange, Origin, Request, Response, Tape};
+use msgtape_tape::{Body, Exchange, Origin, Request, Response, Tape};
 use serde_json::json;
 
 use crate::support::{Rig, Wire, asking, kinds, post, saying, tape, with_faults};
@@ -219,4 +219,16 @@ async fn a_hand_written_request_without_a_response_is_a_miss_that_says_so() {
     written.exchanges[1].response = None;
     let got = Rig::new(written, Options::default()).ask(&asking("Wind?")).await;
     assert!(got.error().message.contains("is 002, which has no response"));
+}
+
+#[tokio::test]
+async fn a_miss_names_a_request_file_that_an_edit_has_broken() {
+    let mut edited = twice();
+    let body = Body { path: "002.request.json".into(), ..Body::from("{\n  \"model\": \"m\",\n}") };
+    edited.exchanges[1].request.body = Some(body);
+    let message = Rig::new(edited, Options::default()).ask(&asking("Wind?")).await.error().message;
+    assert!(
+        message.contains("002.request.json: not valid JSON") && message.contains("line 3"),
+        "{message}"
+    );
 }

@@ -29,18 +29,18 @@ mod vars;
 
 use std::collections::HashMap;
 
-use msgtape_protocol::json::{Document, compact};
+use msgtape_protocol::json::{Document, JsonError, compact};
 use xxhash_rust::xxh3::{xxh3_64, xxh3_128_with_seed};
 
 pub use group::Rules;
 pub use query::{Nearest, Query, Sent};
 pub use vars::Bindings;
 
-use crate::{Error, Exchange, Request, Tape};
+use crate::{Endpoint, Error, Exchange, Request, Tape};
 use group::Group;
 
 /// Tapes, indexed by their requests.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Matcher {
     tapes: Vec<Tape>,
     entries: Vec<Entry>,
@@ -48,6 +48,8 @@ pub struct Matcher {
     /// From the bytes of a body, as stored or without its indentation, to its key in `exact`.
     verbatim: HashMap<Key, Key>,
     exact: Index,
+    /// The first request file that was accepted by the API, and yet is not JSON.
+    damaged: Option<Error>,
     /// The tapes that share their rules.
     groups: Vec<Group>,
 }
@@ -87,8 +89,7 @@ impl Matcher {
         rules: &Rules,
         env: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, Error> {
-        let (entries, routes, verbatim, exact, groups) = Default::default();
-        let mut matcher = Self { tapes: Vec::new(), entries, routes, verbatim, exact, groups };
+        let mut matcher = Self::default();
         let mut group_by_rules = HashMap::new();
         for (tape_index, tape) in tapes.iter().enumerate() {
             let rules = rules.after(&tape.manifest);
@@ -120,6 +121,11 @@ impl Matcher {
         &self.tapes
     }
 
+    /// A recorded request that can match nothing, since an edit has left it no longer JSON.
+    pub fn damaged(&self) -> Option<&Error> {
+        self.damaged.as_ref()
+    }
+
     /// Every slot.
     pub fn slots(&self) -> std::ops::Range<Slot> {
         0..self.entries.len()
@@ -144,22 +150,28 @@ impl Matcher {
             let route = self.routes.entry(entry.route.clone()).or_default();
             route.all.push(slot);
             match body {
-                Some(body) => self.index(slot, &entry.route, body),
+                Some(body) => {
+                    let fault = self.index(slot, &entry.route, body).err();
+                    self.damaged = self.damaged.take().or_else(|| damage(exchange, &fault?));
+                }
                 None => route.without_request.push(slot),
             }
         }
         self.entries.push(entry);
     }
 
-    fn index(&mut self, slot: Slot, route: &str, body: &[u8]) {
+    /// A body that is not JSON is indexed too, by its bytes.
+    fn index(&mut self, slot: Slot, route: &str, body: &[u8]) -> Result<(), JsonError> {
         let as_stored = Key::of(route, body);
         let mut key = as_stored;
-        if let Ok(document) = Document::from_bytes(body) {
+        let document = Document::from_bytes(body);
+        if let Ok(document) = &document {
             key = Key::of(route, canonical::exact(document.root()));
             self.verbatim.insert(Key::of(route, compact(document.root())), key);
         }
         self.verbatim.insert(as_stored, key);
         self.exact.entry(key).or_default().push(slot);
+        document.map(drop)
     }
 }
 
@@ -167,6 +179,14 @@ impl Key {
     fn of(route: &str, body: impl AsRef<[u8]>) -> Self {
         Self(xxh3_128_with_seed(body.as_ref().trim_ascii(), xxh3_64(route.as_bytes())))
     }
+}
+
+fn damage(exchange: &Exchange, fault: &JsonError) -> Option<Error> {
+    let was_json =
+        matches!(exchange.request.endpoint(), Endpoint::Messages | Endpoint::CountTokens)
+            && exchange.response.as_ref()?.status == 200;
+    let body = exchange.request.body.as_ref().filter(|_| was_json)?;
+    Some(Error::invalid(&body.path, format!("not valid JSON: {fault}")))
 }
 
 /// A request's body, or `None` if it was not kept. Only a `POST` is sure to have had one.
