@@ -4,42 +4,70 @@ import { createAnthropic } from "@ai-sdk/anthropic";
 import { generateText, jsonSchema, streamText } from "ai";
 
 const anthropic = createAnthropic({ baseURL: `${process.env.ANTHROPIC_BASE_URL}/v1` });
-/** @type {any[]} */
+/** @type {import("ai").ModelMessage[]} */
 let history = [];
-
-/** The SDK has shapes of its own, so these three translate. @type {Record<string, (value: any) => any>} */
-const { toTool, toMessage, toBlock } = {
-  toTool: ({ name, type, model, description, input_schema }) =>
-    [name, type ? anthropic.tools.advisor_20260301({ model }) : { description, inputSchema: jsonSchema(input_schema) }],
-  toMessage: ({ role, content }) => typeof content === "string" ? { role, content } : { role: "tool", content: content.map((result) =>
-    ({ type: "tool-result", toolCallId: result.tool_use_id, toolName: "get_tide", output: { type: "text", value: result.content } })) },
-  toBlock: ({ type, text, toolCallId: id, toolName: name, input, output, error, providerExecuted, providerMetadata }) => {
-    const { signature, redactedData: data } = providerMetadata?.anthropic ?? {};
-    const { encryptedContent: encrypted_content, errorCode: error_code, ...advice } = output ?? error ?? {};
-    if (type === "text") return { type, text };
-    if (type === "reasoning") return data ? { type: "redacted_thinking", data } : { type: "thinking", thinking: text, signature };
-    if (type === "tool-call") return { type: providerExecuted ? "server_tool_use" : "tool_use", id, name, input };
-    return name === "advisor" ? { type: "advisor_tool_result", tool_use_id: id, content: { ...advice, encrypted_content, error_code } } : [];
-  },
-};
 
 /** @param {{new: boolean, messages: any[], params: any, betas: string[], stream: boolean}} call */
 async function send({ params: { model, max_tokens, thinking, tools = [] }, ...call }) {
-  if (tools.some((tool) => tool.type && tool.name !== "advisor")) return { unsupported: "this adapter maps no other server tool" };
+  const declared = Object.fromEntries(tools.map(toTool));
+  if (declared.web_search) return { unsupported: "this adapter does not translate its results" };
   history = [...(call.new ? [] : history), ...call.messages.map(toMessage)];
-  const errors = [];
-  const result = await (call.stream ? streamText : generateText)({
-    model: anthropic(model), maxOutputTokens: max_tokens, messages: history, tools: Object.fromEntries(tools.map(toTool)),
-    providerOptions: { anthropic: { anthropicBeta: call.betas, thinking: thinking && { ...thinking, budgetTokens: thinking.budget_tokens } } },
-    onError: ({ error }) => errors.push(error),
+  const budgeted = thinking && { type: thinking.type, budgetTokens: thinking.budget_tokens };
+  const options = {
+    model: anthropic(model),
+    maxOutputTokens: max_tokens - (thinking?.budget_tokens ?? 0), // the SDK adds the budget
+    messages: history,
+    tools: declared,
+    providerOptions: { anthropic: { anthropicBeta: call.betas, thinking: budgeted } },
+  };
+  const result = call.stream ? streamText(options) : await generateText(options);
+  if ("fullStream" in result) {
+    for await (const part of result.fullStream) if (part.type === "error") throw part.error;
+  }
+  const [{ content, response, usage, rawFinishReason, providerMetadata }] = await result.steps;
+  history.push(...response.messages);
+  const message = {
+    content: content.flatMap(toBlock),
+    stop_reason: rawFinishReason,
+    stop_sequence: providerMetadata?.anthropic?.stopSequence,
+    usage: { input_tokens: usage.inputTokens, output_tokens: usage.outputTokens },
+  };
+  return { message };
+}
+
+// The SDK has shapes of its own, which the next three functions translate.
+
+/** @param {any} tool */
+function toTool({ name, model, description, input_schema }) {
+  if (name === "advisor") return [name, anthropic.tools.advisor_20260301({ model })];
+  return [name, { description, inputSchema: jsonSchema(input_schema) }];
+}
+
+/** @param {{content: string | any[]}} message @returns {import("ai").ModelMessage} */
+function toMessage({ content }) {
+  if (typeof content === "string") return { role: "user", content };
+  const named = /** @type {const} */ ({ type: "tool-result", toolName: "get_tide" });
+  const results = content.map(({ tool_use_id: toolCallId, content: value }) => {
+    return { ...named, toolCallId, output: /** @type {const} */ ({ type: "text", value }) };
   });
-  const [step] = await Promise.resolve(result.steps).catch((error) => void errors.push(error) ?? []);
-  if (errors.length) throw errors[0];
-  history.push(...step.response.messages);
-  const { stopSequence: stop_sequence, usage } = step.providerMetadata?.anthropic ?? {};
-  return { message: { content: step.content.flatMap(toBlock), stop_reason: step.rawFinishReason, stop_sequence, usage } };
+  return { role: "tool", content: results };
+}
+
+/** @param {any} part @returns {object | object[]} */
+function toBlock({ type, text, toolCallId: id, toolName: name, input, ...part }) {
+  const { signature, redactedData: data } = part.providerMetadata?.anthropic ?? {};
+  if (type === "text") return { type, text };
+  if (type === "reasoning" && data) return { type: "redacted_thinking", data };
+  if (type === "reasoning") return { type: "thinking", thinking: text, signature };
+  if (type === "tool-call" && name !== "advisor") return { type: "tool_use", id, name, input };
+  if (type === "tool-call") return { type: "server_tool_use", id, name, input };
+  if (name !== "advisor") return [];
+  const { encryptedContent, errorCode, ...advice } = part.output ?? part.error;
+  const content = { ...advice, encrypted_content: encryptedContent, error_code: errorCode };
+  return { type: "advisor_tool_result", tool_use_id: id, content };
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
-  console.log(JSON.stringify(await send(JSON.parse(line)).catch((error) => ({ error: error.message ?? String(error) }))));
+  const answer = await send(JSON.parse(line)).catch((why) => ({ error: why.message ?? why }));
+  console.log(JSON.stringify(answer));
 }

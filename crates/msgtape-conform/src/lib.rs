@@ -30,3 +30,4 @@ pub use outcome::{Evidence, Mismatch, Outcome, Side, Status};
 pub use runner::{Runner, StartError};
 pub use subject::{ADAPTERS, Adapter, AdapterSource, Answer, Call, Calling, Client};
 pub use subject::{Front, ReferenceClient};
+pub use upstream::ScriptedUpstream;

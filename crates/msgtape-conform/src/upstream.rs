@@ -1,6 +1,5 @@
 //! The scripted server that clients and gateways call.
 
-use std::io;
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -13,6 +12,7 @@ use msgtape_tape::{self as tape, Endpoint, Exchange};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
+use crate::StartError;
 use crate::case::{Script, Step};
 use crate::observation::{Held, Received, headers_of};
 
@@ -23,7 +23,7 @@ const MOST_CALLS_KEPT: usize = 20;
 const TRICKLE: Duration = Duration::from_millis(20);
 
 /// Answers the current step's requests as scripted, and any other as a healthy API would.
-pub(crate) struct Upstream {
+pub struct ScriptedUpstream {
     server: Server,
     scene: Arc<Mutex<Option<Arc<Scene>>>>,
 }
@@ -38,8 +38,9 @@ pub(crate) struct Scene {
     held: watch::Sender<Held>,
 }
 
-impl Upstream {
-    pub fn bind(address: SocketAddr) -> io::Result<Self> {
+impl ScriptedUpstream {
+    /// Listens on `address`. It needs a tokio runtime.
+    pub fn bind(address: SocketAddr) -> Result<Self, StartError> {
         let scene = Arc::new(Mutex::new(None::<Arc<Scene>>));
         let current = scene.clone();
         let server = Server::bind(address, move |request: Request| {
@@ -48,16 +49,22 @@ impl Upstream {
                 Some(scene) => scene.answer(&request),
                 None => healthy(&request),
             })
-        })?;
-        Ok(Self { server, scene })
+        });
+        let failed = |cause| StartError(format!("cannot listen on {address}: {cause}"));
+        Ok(Self { server: server.map_err(failed)?, scene })
     }
 
-    pub fn base_url(&self) -> String {
+    /// The address that was bound, with its port.
+    pub fn address(&self) -> SocketAddr {
+        self.server.address()
+    }
+
+    pub(crate) fn base_url(&self) -> String {
         self.server.base_url()
     }
 
     /// From now on, requests that hold `nonce` are the step's. A hold lasts `patience` at most.
-    pub fn stage(&self, step: &Step, nonce: &str, patience: Duration) -> Arc<Scene> {
+    pub(crate) fn stage(&self, step: &Step, nonce: &str, patience: Duration) -> Arc<Scene> {
         let scene = Arc::new(Scene {
             step: step.clone(),
             nonce: nonce.into(),

@@ -3,6 +3,8 @@
 mod script;
 mod source;
 mod step;
+#[cfg(test)]
+mod tests;
 mod values;
 
 use std::time::Duration;

@@ -6,7 +6,6 @@ mod screen;
 mod stage;
 
 use std::hash::{BuildHasher, RandomState};
-use std::net::SocketAddr;
 use std::time::Duration;
 
 use msgtape_http::server::LOOPBACK;
@@ -16,7 +15,7 @@ use crate::case::{Talk, Variant};
 use crate::check::{Miss, Trial, Verdict};
 use crate::observation::Observation;
 use crate::outcome::clip;
-use crate::upstream::Upstream;
+use crate::upstream::ScriptedUpstream;
 use crate::{Case, Client, Front, Mismatch, Outcome, Status};
 use readiness::Readiness;
 use stage::Stage;
@@ -35,7 +34,7 @@ pub struct Runner {
 /// The suite cannot run. The text holds no key, but may quote the subject.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct StartError(String);
+pub struct StartError(pub(crate) String);
 
 impl Runner {
     /// Starts the scripted upstream on a free loopback port, and has the client call it once.
@@ -43,7 +42,7 @@ impl Runner {
         client: impl Client + 'static,
         timeout: Duration,
     ) -> Result<Self, StartError> {
-        let stage = Stage::Client(Box::new(client), listen(LOOPBACK)?);
+        let stage = Stage::Client(Box::new(client), ScriptedUpstream::bind(LOOPBACK)?);
         Self::start(stage, crate::DEFAULT_MODEL, timeout, Redactor::default()).await
     }
 
@@ -53,15 +52,15 @@ impl Runner {
         Self::start(Stage::Server(front, Vec::new()), model, timeout, redactor).await
     }
 
-    /// Starts the scripted upstream at `address`, and makes sure that the gateway reaches it.
+    /// Makes sure that the gateway passes a plain request for `model` on to `upstream`.
     pub async fn gateway(
         front: Front,
-        address: SocketAddr,
+        upstream: ScriptedUpstream,
         model: &str,
         timeout: Duration,
     ) -> Result<Self, StartError> {
         let redactor = front.redactor();
-        Self::start(Stage::Gateway(front, listen(address)?), model, timeout, redactor).await
+        Self::start(Stage::Gateway(front, upstream), model, timeout, redactor).await
     }
 
     /// Runs the case's variants, up to the first that goes wrong.
@@ -153,9 +152,4 @@ impl Runner {
     fn redacted(&self, text: &str) -> String {
         self.redactor.text(text, &Keys::default()).into_owned()
     }
-}
-
-fn listen(address: SocketAddr) -> Result<Upstream, StartError> {
-    Upstream::bind(address)
-        .map_err(|cause| StartError(format!("cannot listen on {address}: {cause}")))
 }

@@ -9,14 +9,14 @@ use tokio::time::timeout;
 use crate::case::{Step, Talk};
 use crate::check::Check;
 use crate::observation::Observation;
-use crate::upstream::Upstream;
+use crate::upstream::ScriptedUpstream;
 use crate::{Client, Front, Suite};
 
 pub(super) enum Stage {
-    Client(Box<dyn Client>, Upstream),
+    Client(Box<dyn Client>, ScriptedUpstream),
     /// With the responses so far. A request is sent once, however many cases look at its response.
     Server(Front, Vec<Observation>),
-    Gateway(Front, Upstream),
+    Gateway(Front, ScriptedUpstream),
 }
 
 impl Stage {

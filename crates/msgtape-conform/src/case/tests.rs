@@ -1,0 +1,87 @@
+//! The cases themselves are sound: a legal script is legal, and a valid request valid.
+
+use std::collections::BTreeSet;
+
+use msgtape_protocol::json::Document;
+use msgtape_protocol::Catalog;
+use msgtape_rules::{Endpoint, Headers, RequestContext, Rule, check_request_body};
+
+use super::*;
+use crate::check::Check;
+
+const SUITES: [Suite; 3] = [Suite::Client, Suite::Server, Suite::Gateway];
+
+fn steps(case: &Case) -> impl Iterator<Item = &Step> {
+    case.variants.iter().flat_map(|variant| &variant.steps)
+}
+
+#[test]
+fn every_case_has_its_own_id_and_checks_something() {
+    for (suite, least) in SUITES.into_iter().zip([60, 40, 40]) {
+        let cases = suite.cases(DEFAULT_MODEL);
+        let ids: BTreeSet<_> = cases.iter().map(|case| &case.id).collect();
+        assert!(ids.len() == cases.len() && ids.len() >= least, "{suite:?}");
+        for case in &cases {
+            assert!(steps(case).all(|step| !step.expect.is_empty()), "{}", case.id);
+        }
+    }
+}
+
+#[test]
+fn the_cases_can_be_read_for_any_model() {
+    let models = Catalog::builtin().models();
+    for model in [&models[0].id, &models[models.len() - 1].id, r#"odd "$text" \ name"#] {
+        assert!(!Suite::Server.cases(model).is_empty() && !Suite::Gateway.cases(model).is_empty());
+    }
+}
+
+#[test]
+fn every_rule_that_a_case_names_exists() {
+    for case in Suite::Server.cases(DEFAULT_MODEL) {
+        for check in steps(&case).flat_map(|step| &step.expect) {
+            let Check::Rules(ids) = check else { continue };
+            assert!(ids.iter().all(|id| Rule::find(id).is_some()), "{}: {ids:?}", case.id);
+        }
+    }
+}
+
+#[test]
+fn a_script_that_must_arrive_intact_reads_as_its_message() {
+    for case in SUITES.into_iter().flat_map(|suite| suite.cases(DEFAULT_MODEL)) {
+        for step in steps(&case).filter(|step| step.expect.contains(&Check::Intact)) {
+            let reply = step.reply.response(step.stream).reply();
+            assert!(reply.round.complete, "{}: {:?}", case.id, reply.faults);
+            assert_eq!(reply.message.content.len(), step.reply.message().content.len());
+        }
+    }
+}
+
+#[test]
+fn cut_cases_reach_the_last_event_before_message_stop() {
+    for (suite, id) in [(Suite::Client, "broken/cut-at-event"), (Suite::Gateway, "broken/cut")] {
+        let case = suite.cases(DEFAULT_MODEL).into_iter().find(|case| case.is_under(id)).unwrap();
+        let last = steps(&case).last().unwrap().reply.response(true).reply().round;
+        assert!(last.stop_reason.is_some() && !last.complete, "{id}");
+    }
+}
+
+#[test]
+fn a_first_request_has_an_error_only_if_it_must_be_refused() {
+    for case in SUITES.into_iter().flat_map(|suite| suite.cases(DEFAULT_MODEL)) {
+        for step in case.variants.iter().map(|variant| &variant.steps[0]).filter(|_| !case.optional) {
+            let mut talk = Talk::default();
+            let call = step.call(&mut talk);
+            let request = step.request(&call, &talk);
+            let sent = request.headers.iter().flat_map(|headers| headers.iter());
+            let headers = Headers::live(sent.chain([("x-api-key", "dummy")]));
+            let endpoint = Endpoint::of("POST", &request.path);
+            let context = RequestContext { endpoint, headers: &headers, ..Default::default() };
+            let body = request.body.unwrap().bytes;
+            let error = check_request_body(&body, &context).into_iter().find(|one| one.is_error());
+            let is_refused = step.expect.contains(&Check::Rejects(400)) || step.expect == [Check::Envelope];
+            // A recommendation may ask for a refusal of what the rules only warn about.
+            let is_excused = is_refused && case.advisory && Document::from_bytes(&body).is_ok();
+            assert!(is_excused || error.is_some() == is_refused, "{}: {error:?}", case.id);
+        }
+    }
+}

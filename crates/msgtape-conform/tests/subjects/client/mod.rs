@@ -1,0 +1,73 @@
+mod flaws;
+mod subject;
+
+use msgtape_conform::{Answer, Call, Calling, Client, ReferenceClient, Runner, Status, Suite};
+use msgtape_protocol::Message;
+
+use crate::support::{AMPLE, assert_caught, assert_every_case_has_a_flaw, assert_passes, case};
+use flaws::FLAWS;
+use subject::{Flaw, Flawed};
+
+/// Makes each call, if it has a client, and gives the same answer whatever came of it.
+struct Stubborn(Option<Flawed>, Answer);
+
+impl Client for Stubborn {
+    fn call<'a>(&'a mut self, base_url: &'a str, call: &'a Call) -> Calling<'a> {
+        Box::pin(async move {
+            if let Some(client) = &mut self.0 {
+                client.call(base_url, call).await?;
+            }
+            Ok(self.1.clone())
+        })
+    }
+}
+
+#[tokio::test]
+async fn the_reference_client_passes() {
+    let mut runner = Runner::client(ReferenceClient::default(), AMPLE).await.unwrap();
+    assert_passes(Suite::Client, &mut runner).await;
+}
+
+#[tokio::test]
+async fn the_client_without_its_flaw_passes() {
+    let mut runner = Runner::client(Flawed::new(Flaw::None), AMPLE).await.unwrap();
+    assert_passes(Suite::Client, &mut runner).await;
+}
+
+#[tokio::test]
+async fn every_case_catches_a_client_with_one_flaw() {
+    assert_every_case_has_a_flaw(Suite::Client, FLAWS.iter().map(|(ids, _)| *ids));
+    let start = async |flaw| (Runner::client(Flawed::new(flaw), AMPLE).await.unwrap(), ());
+    assert_caught(Suite::Client, FLAWS, start).await;
+}
+
+#[tokio::test]
+async fn a_client_with_one_answer_to_everything_fails() {
+    for (answer, id) in [
+        (Answer::Error("no".into()), "text/deltas"),
+        (Answer::Unsupported("no".into()), "text/deltas"),
+        (Answer::Message(Message::default()), "broken/reset"),
+    ] {
+        let client = Stubborn(Some(Flawed::new(Flaw::None)), answer);
+        let mut runner = Runner::client(client, AMPLE).await.unwrap();
+        assert_eq!(runner.run(&case(Suite::Client, id)).await.status, Status::Failed);
+    }
+}
+
+#[tokio::test]
+async fn a_client_that_never_calls_cannot_be_tested() {
+    let client = Stubborn(None, Answer::Error("no route".into()));
+    let why = Runner::client(client, AMPLE).await.err().unwrap().to_string();
+    assert!(why.contains("sent no request") && why.ends_with("no route"), "{why}");
+}
+
+#[tokio::test]
+async fn leaving_out_a_finished_turns_thinking_is_no_failure() {
+    let forgetful = Flawed::new(Flaw::History(r#"\{[^{}]*"signature"[^{}]*\},"#, ""));
+    let mut runner = Runner::client(forgetful, AMPLE).await.unwrap();
+    for (id, status) in
+        [("history/finished-thinking", Status::Passed), ("history/thinking", Status::Failed)]
+    {
+        assert_eq!(runner.run(&case(Suite::Client, id)).await.status, status, "{id}");
+    }
+}

@@ -1,0 +1,6 @@
+//! Runs the suites on subjects in this process: correct ones, and ones with a single flaw.
+
+mod client;
+mod gateway;
+mod server;
+mod support;
