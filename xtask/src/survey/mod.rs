@@ -1,0 +1,141 @@
+//! `cargo xtask survey`: runs the suites on other people's software, and writes the results page.
+
+mod page;
+mod servers;
+
+use std::ffi::OsString;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, ensure};
+use serde::Deserialize;
+
+use crate::sdks::{self, Sdks};
+use crate::workspace::{build_msgtape, root, target};
+use servers::Running;
+
+const PAGE: &str = "docs/conformance-results.md";
+const ADAPTERS: &str = "crates/msgtape-conform/adapters";
+
+/// Run the conformance suites on three SDKs, llama-server and LiteLLM, and rewrite the results page
+#[derive(clap::Args)]
+#[command(after_help = "\
+Each server is started by a shell, with PORT and UPSTREAM_PORT set. The results page says how to
+configure them. Tapes and HTML reports are left in target/survey.
+
+Example:
+  cargo xtask survey --llama-server './llama.sh $PORT' --litellm './litellm.sh $PORT $UPSTREAM_PORT'")]
+pub struct Args {
+    /// Starts llama-server on $PORT, with a thinking model named smol
+    #[arg(long, value_name = "COMMAND")]
+    llama_server: String,
+
+    /// Starts LiteLLM on $PORT, in front of $UPSTREAM_PORT
+    #[arg(long, value_name = "COMMAND")]
+    litellm: String,
+}
+
+/// One suite's results on one subject.
+struct Surveyed {
+    subject: String,
+    suite: &'static str,
+    outcomes: Vec<Outcome>,
+}
+
+/// A line of `conform --format json`.
+#[derive(Deserialize)]
+struct Outcome {
+    id: String,
+    status: String,
+    #[serde(default)]
+    message: String,
+}
+
+struct Survey {
+    msgtape: PathBuf,
+    sdks: Sdks,
+    results: Vec<Surveyed>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    let (msgtape, sdks) = (build_msgtape(false)?, sdks::install()?);
+    if folder().exists() {
+        fs::remove_dir_all(folder())?;
+    }
+    fs::create_dir_all(folder())?;
+    let mut survey = Survey { msgtape, sdks, results: Vec::new() };
+    survey.clients()?;
+    survey.servers(&args)?;
+    fs::write(root().join(PAGE), page::render(&survey.results))?;
+    eprintln!("wrote {PAGE}; the tapes and reports are in {}", folder().display());
+    Ok(())
+}
+
+impl Survey {
+    fn clients(&mut self) -> anyhow::Result<()> {
+        let vercel = format!("{} with {}", node_pin("ai")?, node_pin("@ai-sdk/anthropic")?);
+        for (name, subject, program, adapter) in [
+            ("python", python_pin("anthropic")?, "python", "anthropic_python.py"),
+            ("typescript", node_pin("@anthropic-ai/sdk")?, "node", "anthropic_typescript.mjs"),
+            ("vercel-ai", vercel, "node", "vercel_ai.mjs"),
+        ] {
+            let adapter = self.sdks.stage(format!("{ADAPTERS}/{adapter}"))?;
+            self.conform(name, subject, "client", ["--".into(), program.into(), adapter.into_os_string()])?;
+        }
+        Ok(())
+    }
+
+    /// LiteLLM's upstream is first our scripted one, and then llama-server on the same port.
+    fn servers(&mut self, args: &Args) -> anyhow::Result<()> {
+        let [port, upstream_port] = servers::free_ports()?;
+        let mut litellm = Running::start("litellm", &args.litellm, port, upstream_port)?;
+        let version = litellm.await_text("/openapi.json", "/info/version")?;
+        let route = |name: &str| format!("LiteLLM {version}, {name}");
+        let (url, behind) = (litellm.url(), format!("--upstream-port={upstream_port}"));
+        let passing = [&format!("{url}/anthropic"), &behind];
+        self.conform("litellm-pass-through", route("`/anthropic`"), "gateway", passing)?;
+        self.conform("litellm-claude", route("`claude-*`"), "gateway", [&url, &behind])?;
+
+        let mut llama = Running::start("llama-server", &args.llama_server, upstream_port, 0)?;
+        let subject = format!("llama-server {}", llama.await_text("/props", "/build_info")?);
+        self.conform("llama-server", subject, "server", [&llama.url(), "--model=smol"])?;
+        let translated = [&url, "--model=translated"];
+        self.conform("litellm-translated", route("`translated`"), "server", translated)
+    }
+
+    fn conform<const N: usize>(
+        &mut self,
+        name: &str,
+        subject: String,
+        suite: &'static str,
+        arguments: [impl Into<OsString>; N],
+    ) -> anyhow::Result<()> {
+        eprintln!("running the {suite} suite on {subject}");
+        let mut command = self.sdks.command(&self.msgtape);
+        command.current_dir(folder()).args(["conform", suite, "--format=json", "--save", name]);
+        command.arg(format!("--html={name}.html")).args(arguments.map(Into::into));
+        let output = command.output().context("cannot run msgtape")?;
+        let problem = String::from_utf8_lossy(&output.stderr);
+        ensure!(matches!(output.status.code(), Some(0 | 1)), "{subject}: {}", problem.trim());
+        let outcomes = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+        self.results.push(Surveyed { subject, suite, outcomes: outcomes.collect::<Result<_, _>>()? });
+        Ok(())
+    }
+}
+
+fn folder() -> PathBuf {
+    target().join("survey")
+}
+
+fn python_pin(package: &str) -> anyhow::Result<String> {
+    let pins = fs::read_to_string(root().join("interop/requirements.txt"))?;
+    let version = pins.lines().find_map(|line| line.strip_prefix(package)?.strip_prefix("=="));
+    Ok(format!("Python `{package}` {}", version.with_context(|| format!("{package} has no pin"))?))
+}
+
+fn node_pin(package: &str) -> anyhow::Result<String> {
+    let manifest = fs::read(root().join("interop/package.json"))?;
+    let pointer = format!("/devDependencies/{}", package.replace('/', "~1"));
+    let version = servers::text_at(&manifest, &pointer);
+    Ok(format!("`{package}` {}", version.with_context(|| format!("{package} has no pin"))?))
+}
