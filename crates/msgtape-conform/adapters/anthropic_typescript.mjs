@@ -9,7 +9,11 @@ let history = [];
 /** @param {{new: boolean, messages: any[], params: any, betas: string[], stream: boolean}} call */
 async function send(call) {
   history = [...(call.new ? [] : history), ...call.messages];
-  const params = { ...call.params, messages: history, betas: call.betas.length ? call.betas : undefined };
+  const params = {
+    ...call.params,
+    messages: history,
+    betas: call.betas.length ? call.betas : undefined,
+  };
   const message = call.stream
     ? await client.beta.messages.stream(params).finalMessage()
     : await client.beta.messages.create(params);
@@ -18,5 +22,7 @@ async function send(call) {
 }
 
 for await (const line of createInterface({ input: process.stdin })) {
-  console.log(await send(JSON.parse(line)).catch((error) => JSON.stringify({ error: String(error) })));
+  console.log(
+    await send(JSON.parse(line)).catch((error) => JSON.stringify({ error: String(error) })),
+  );
 }

@@ -30,6 +30,10 @@ pub struct Args {
     #[arg(long, value_name = "COMMAND")]
     llama_server: String,
 
+    /// llama-server's release, for a build that does not report it
+    #[arg(long, value_name = "NUMBER")]
+    llama_release: Option<String>,
+
     /// Starts LiteLLM on $PORT, in front of $UPSTREAM_PORT
     #[arg(long, value_name = "COMMAND")]
     litellm: String,
@@ -80,7 +84,12 @@ impl Survey {
             ("vercel-ai", vercel, "node", "vercel_ai.mjs"),
         ] {
             let adapter = self.sdks.stage(format!("{ADAPTERS}/{adapter}"))?;
-            self.conform(name, subject, "client", ["--".into(), program.into(), adapter.into_os_string()])?;
+            self.conform(
+                name,
+                subject,
+                "client",
+                ["--".into(), program.into(), adapter.into_os_string()],
+            )?;
         }
         Ok(())
     }
@@ -97,7 +106,8 @@ impl Survey {
         self.conform("litellm-claude", route("`claude-*`"), "gateway", [&url, &behind])?;
 
         let mut llama = Running::start("llama-server", &args.llama_server, upstream_port, 0)?;
-        let subject = format!("llama-server {}", llama.await_text("/props", "/build_info")?);
+        let build = llama.await_text("/props", "/build_info")?;
+        let subject = format!("llama-server {}", args.llama_release.as_ref().unwrap_or(&build));
         self.conform("llama-server", subject, "server", [&llama.url(), "--model=smol"])?;
         let translated = [&url, "--model=translated"];
         self.conform("litellm-translated", route("`translated`"), "server", translated)
@@ -118,7 +128,11 @@ impl Survey {
         let problem = String::from_utf8_lossy(&output.stderr);
         ensure!(matches!(output.status.code(), Some(0 | 1)), "{subject}: {}", problem.trim());
         let outcomes = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-        self.results.push(Surveyed { subject, suite, outcomes: outcomes.collect::<Result<_, _>>()? });
+        self.results.push(Surveyed {
+            subject,
+            suite,
+            outcomes: outcomes.collect::<Result<_, _>>()?,
+        });
         Ok(())
     }
 }

@@ -21,7 +21,9 @@ fn details(Surveyed { subject, outcomes, .. }: &Surveyed) -> String {
     let rows: String = with("failed").chain(with("advisory")).map(row).collect();
     match rows.is_empty() {
         true => format!("## {subject}\n\nNo failure and no advisory.\n\n"),
-        false => format!("## {subject}\n\n| Case | Result | What was seen |\n|---|---|---|\n{rows}\n"),
+        false => {
+            format!("## {subject}\n\n| Case | Result | What was seen |\n|---|---|---|\n{rows}\n")
+        }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::support::{Finished, Sandbox, finish};
 
 const MARKUP: &str = "</pre><script>alert(1)</script><img src=x onerror='y'>\"]]>\u{1b}[2J";
 
-/// A server whose stream has markup and the caller's secrets everywhere, and overlapping blocks.
+/// A server whose stream has markup and the caller's secrets everywhere, and a block left open.
 struct Careless {
     server: Server,
     _runtime: Runtime,
@@ -20,7 +20,8 @@ struct Careless {
 impl Careless {
     fn start() -> Self {
         let answer = |request: Request| {
-            let secrets = ["x-api-key", "x-team"].map(|name| request.header(name).unwrap_or_default());
+            let secrets =
+                ["x-api-key", "x-team"].map(|name| request.header(name).unwrap_or_default());
             let text = format!("{MARKUP} {}", secrets.join(" "));
             let open = msgtape_protocol::json::Object::default().with("type", MARKUP);
             let body = StreamWriter::new(MARKUP).start(open).text(&[&text]).finish(&text);
@@ -58,15 +59,19 @@ fn a_list_needs_no_subject_and_follows_only() {
     assert!(list(&["server", "--list"]).stdout.lines().all(|line| line.starts_with("server/")));
     assert_eq!(list(&["gateway", "--list", "--only", "timing"]).stdout.lines().count(), 5);
     assert!(!list(&["client", "--list", "--", "any"]).stdout.contains("client/policy"));
-    assert!(list(&["client", "--list", "--only=policy", "--", "any"]).stdout.contains("policy/rank"));
+    assert!(
+        list(&["client", "--list", "--only=policy", "--", "any"]).stdout.contains("policy/rank")
+    );
     let mistyped = list(&["client", "--only", "think"]);
     assert!(mistyped.status == 2 && mistyped.stderr.contains("no case is under `think`"));
 }
 
 #[test]
 fn an_unreachable_subject_exits_2() {
-    let closed = std::net::TcpListener::bind(LOOPBACK).unwrap().local_addr().unwrap();
-    let url = format!("http://{closed}");
+    // Bound, so that nothing else takes the port, and never listening.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(LOOPBACK).unwrap();
+    let url = format!("http://{}", socket.local_addr().unwrap());
     for args in [
         &["conform", "server", &url, "--model=m"][..],
         &["conform", "gateway", &url, "--upstream-port=0"],
@@ -87,10 +92,13 @@ fn an_advisory_fails_only_under_strict() {
 #[test]
 fn a_failure_shows_expected_against_observed_and_keeps_its_tape() {
     let (sandbox, server) = (Sandbox::new(), Careless::start());
-    let run = server.conform(&sandbox, &["--only=invalid/no-model", "--format=json", "--save=kept"]);
+    let run =
+        server.conform(&sandbox, &["--only=invalid/no-model", "--format=json", "--save=kept"]);
     let failure = &lines(&run)[0];
     assert_eq!((run.status, &failure["expected"]), (1, &"400".into()));
-    assert!(failure["observed"].as_str().unwrap().starts_with("200") && failure["severity"] == "error");
+    assert!(
+        failure["observed"].as_str().unwrap().starts_with("200") && failure["severity"] == "error"
+    );
     assert!(msgtape_tape::Tape::exists(sandbox.path("kept/server/invalid/no-model/front")));
 }
 
@@ -99,12 +107,13 @@ fn known_failures_pass_until_they_are_stale() {
     let (sandbox, server) = (Sandbox::new(), Careless::start());
     let run_with = |file: &str| {
         sandbox.write("known.txt", file);
-        let only = "--only=stream/opening,stream/one-block-at-a-time";
+        let only = "--only=stream/opening,stream/block-lifecycle";
         let run = server.conform(&sandbox, &[only, "--known-failures=known.txt", "--format=json"]);
         let statuses = lines(&run).into_iter().map(|line| line["status"].as_str().unwrap().into());
         (run.status, statuses.collect::<Vec<String>>().join(" "))
     };
-    let listed = "\u{feff}# ours\r\nserver/stream/one-block-at-a-time  # reported\r\nclient/text/deltas\r\n";
+    let listed =
+        "\u{feff}# ours\r\nserver/stream/block-lifecycle  # reported\r\nclient/text/deltas\r\n";
     assert_eq!(run_with(""), (1, "passed failed".into()));
     assert_eq!(run_with(listed), (0, "passed known".into()));
     assert_eq!(run_with(&format!("{listed}stream/opening")), (1, "stale known".into()));
@@ -141,7 +150,9 @@ fn the_key_and_extra_headers_reach_no_report_and_no_tape() {
 
 #[test]
 fn each_adapter_can_be_printed() {
-    for (sdk, import) in [("python", "import anthropic"), ("typescript", "/sdk"), ("vercel-ai", "\"ai\"")] {
+    for (sdk, import) in
+        [("python", "import anthropic"), ("typescript", "/sdk"), ("vercel-ai", "\"ai\"")]
+    {
         assert!(Sandbox::new().run(&["conform", "adapter", sdk]).stdout.contains(import));
     }
 }

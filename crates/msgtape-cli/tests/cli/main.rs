@@ -5,6 +5,7 @@ mod support;
 mod chat;
 mod check;
 mod diff;
+mod conform;
 mod help;
 mod import;
 mod record;

@@ -114,7 +114,7 @@ impl Step {
         let said = |usual: &str| self.ask.as_deref().unwrap_or(usual).to_owned();
         let content: Field = match (talk.replies.last().filter(|_| !new), &talk.nonce) {
             (None, Some(nonce)) => format!("{} [{nonce}]", said("When is high tide?")).into(),
-            (None, None) => said("Why is the sky blue? Answer in one sentence.").into(),
+            (None, None) => said("Why is the sky blue? Be brief.").into(),
             (Some(last), _) if last.blocks(BlockKind::ToolUse).next().is_some() => results(last),
             (Some(last), _) if last.envelope.text("stop_reason") == Some("pause_turn") => {
                 return None;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use msgtape_protocol::json::Document;
 use msgtape_protocol::Catalog;
+use msgtape_protocol::json::Document;
 use msgtape_rules::{Endpoint, Headers, RequestContext, Rule, check_request_body};
 
 use super::*;
@@ -68,7 +68,8 @@ fn cut_cases_reach_the_last_event_before_message_stop() {
 #[test]
 fn a_first_request_has_an_error_only_if_it_must_be_refused() {
     for case in SUITES.into_iter().flat_map(|suite| suite.cases(DEFAULT_MODEL)) {
-        for step in case.variants.iter().map(|variant| &variant.steps[0]).filter(|_| !case.optional) {
+        for step in case.variants.iter().map(|variant| &variant.steps[0]).filter(|_| !case.optional)
+        {
             let mut talk = Talk::default();
             let call = step.call(&mut talk);
             let request = step.request(&call, &talk);
@@ -78,7 +79,8 @@ fn a_first_request_has_an_error_only_if_it_must_be_refused() {
             let context = RequestContext { endpoint, headers: &headers, ..Default::default() };
             let body = request.body.unwrap().bytes;
             let error = check_request_body(&body, &context).into_iter().find(|one| one.is_error());
-            let is_refused = step.expect.contains(&Check::Rejects(400)) || step.expect == [Check::Envelope];
+            let is_refused =
+                step.expect.contains(&Check::Rejects(400)) || step.expect == [Check::Envelope];
             // A recommendation may ask for a refusal of what the rules only warn about.
             let is_excused = is_refused && case.advisory && Document::from_bytes(&body).is_ok();
             assert!(is_excused || error.is_some() == is_refused, "{}: {error:?}", case.id);

@@ -17,7 +17,10 @@ impl<'a> Trial<'a> {
 
     pub(super) fn has_status(self, status: u16) -> Verdict {
         let response = self.response()?;
-        let observed = format!("{} {}", response.status, text_of(response));
+        let observed = match response.status {
+            200 => "200".into(),
+            other => format!("{other} {}", text_of(response)),
+        };
         require(response.status == status, "status", status.to_string(), observed)
     }
 

@@ -41,7 +41,8 @@ impl<'a> Trial<'a> {
         let mut observed = self.seen.received.len().to_string();
         if let (true, Err(Miss::Wrong(change))) = (self.seen.received.len() > 1, self.same_retry())
         {
-            observed += &format!(", the second with another {}: {}", change.at, change.observed);
+            let Mismatch { at, expected: first, observed: second } = change;
+            observed += &format!(", and in the second {at} is {second}, not {first}");
         }
         require(self.seen.received.len() == count, "requests upstream", count.to_string(), observed)
     }

@@ -89,10 +89,7 @@ pub async fn assert_caught<F: Copy + Debug, Kept: 'static>(
 }
 
 /// Copies bytes both ways, and gives its base URL. With `last`, it closes after a read that ends so.
-pub async fn byte_proxy(
-    target: SocketAddr,
-    last: Option<&'static [u8]>,
-) -> String {
+pub async fn byte_proxy(target: SocketAddr, last: Option<&'static [u8]>) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let base_url = format!("http://{}", listener.local_addr().unwrap());
     tokio::spawn(async move {

@@ -4,7 +4,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Context;
-use msgtape_conform::{Adapter, DEFAULT_MODEL, Front, ReferenceClient, Runner, ScriptedUpstream, Suite};
+use msgtape_conform::{
+    Adapter, DEFAULT_MODEL, Front, ReferenceClient, Runner, ScriptedUpstream, Suite,
+};
 use msgtape_http::transport::Upstream;
 
 use super::args::{ClientArgs, FrontArgs, GatewayArgs, ServerArgs};
@@ -75,7 +77,13 @@ impl Subject<'_> {
                     !args.front.upstream()?.is_at(address),
                     "the URL is our own upstream's; give the gateway's URL"
                 );
-                Runner::gateway(args.front.front()?, ScriptedUpstream::bind(address)?, model, timeout).await?
+                Runner::gateway(
+                    args.front.front()?,
+                    ScriptedUpstream::bind(address)?,
+                    model,
+                    timeout,
+                )
+                .await?
             }
         })
     }

@@ -1,6 +1,8 @@
 mod flaws;
 mod subject;
 
+use std::time::Duration;
+
 use msgtape_conform::{Answer, Call, Calling, Client, ReferenceClient, Runner, Status, Suite};
 use msgtape_protocol::Message;
 
@@ -19,6 +21,17 @@ impl Client for Stubborn {
             }
             Ok(self.1.clone())
         })
+    }
+}
+
+struct HangsOnTools;
+
+impl Client for HangsOnTools {
+    fn call<'a>(&'a mut self, base_url: &'a str, call: &'a Call) -> Calling<'a> {
+        match call.params.get("tools") {
+            Some(_) => Box::pin(std::future::pending()),
+            None => Box::pin(async { Flawed::new(Flaw::None).call(base_url, call).await }),
+        }
     }
 }
 
@@ -59,6 +72,13 @@ async fn a_client_that_never_calls_cannot_be_tested() {
     let client = Stubborn(None, Answer::Error("no route".into()));
     let why = Runner::client(client, AMPLE).await.err().unwrap().to_string();
     assert!(why.contains("sent no request") && why.ends_with("no route"), "{why}");
+}
+
+#[tokio::test]
+async fn a_hang_fails_its_case() {
+    let mut runner = Runner::client(HangsOnTools, Duration::from_millis(50)).await.unwrap();
+    let outcome = runner.run(&case(Suite::Client, "tools/parallel")).await;
+    assert_eq!(outcome.mismatch.unwrap().observed, "no answer within 50ms");
 }
 
 #[tokio::test]

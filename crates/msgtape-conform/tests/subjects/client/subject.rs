@@ -92,7 +92,8 @@ impl Flawed {
 
     fn conclude(&mut self, message: Message) -> Result<Message, String> {
         let blocks = message.content.iter().filter(|block| block.fields.text("text") != Some(""));
-        let mut kept = json!({"role": "assistant", "content": blocks.collect::<Vec<_>>()}).to_string();
+        let mut kept =
+            json!({"role": "assistant", "content": blocks.collect::<Vec<_>>()}).to_string();
         let mut reported = message.to_json();
         match self.flaw {
             Flaw::History(pattern, with) => kept = edit(&kept, pattern, with),
@@ -141,7 +142,11 @@ impl Flawed {
 
     async fn post(&self, transport: &Transport, call: &Call, body: &str) -> (Response, Vec<u8>) {
         let betas = call.betas.join(",");
-        let headers = [("anthropic-version", "2023-06-01"), ("x-api-key", "dummy"), ("anthropic-beta", &betas)];
+        let headers = [
+            ("anthropic-version", "2023-06-01"),
+            ("x-api-key", "dummy"),
+            ("anthropic-beta", &betas),
+        ];
         let mut request = Request::post("/v1/messages", body.to_owned());
         for (name, value) in headers {
             if !value.is_empty() && !matches!(self.flaw, Flaw::NoHeader(lost) if lost == name) {
@@ -150,7 +155,11 @@ impl Flawed {
         }
         let (mut response, mut bytes) = (transport.send(request).await.unwrap(), Vec::new());
         while let Piece::Chunk(chunk) = response.body.next().await.unwrap() {
-            bytes.extend(if let Flaw::Chunk(misread) = self.flaw { misread(&chunk) } else { chunk.into() });
+            bytes.extend(if let Flaw::Chunk(misread) = self.flaw {
+                misread(&chunk)
+            } else {
+                chunk.into()
+            });
         }
         (response, bytes)
     }
@@ -174,12 +183,14 @@ impl Flawed {
     }
 
     fn wait_after(&self, response: &Response) -> Option<Duration> {
-        let is_ignored = |name| matches!(self.flaw, Flaw::IgnoresHeader(ignored) if ignored == name);
+        let is_ignored =
+            |name| matches!(self.flaw, Flaw::IgnoresHeader(ignored) if ignored == name);
         let header = |name| response.header(name).filter(|_| !is_ignored(name));
         let is_passing = matches!(response.status, 408 | 409 | 429 | 500..)
             != matches!(self.flaw, Flaw::Misjudges(status) if status == response.status);
         let seconds = header("retry-after").map_or(0, |seconds| seconds.parse().unwrap());
-        (is_passing && header("x-should-retry") != Some("false")).then(|| Duration::from_secs(seconds))
+        (is_passing && header("x-should-retry") != Some("false"))
+            .then(|| Duration::from_secs(seconds))
     }
 
     fn has_valid_advisor(&self, request: &Value) -> bool {
@@ -200,7 +211,9 @@ impl Flawed {
     fn strip(&self, request: &mut Value) {
         let messages = request["messages"].as_array_mut().unwrap().iter_mut();
         for blocks in messages.filter_map(|message| message["content"].as_array_mut()) {
-            let is_advisor = |block: &Value| block["name"] == "advisor" || block["type"] == "advisor_tool_result";
+            let is_advisor = |block: &Value| {
+                block["name"] == "advisor" || block["type"] == "advisor_tool_result"
+            };
             blocks.retain(|block| self.skips("strip") || !is_advisor(block));
             if blocks.is_empty() && !self.skips("placeholder") {
                 blocks.push(json!({"type": "text", "text": "[Advisor response]"}));

@@ -33,14 +33,16 @@ pub enum Flaw {
 }
 
 pub async fn relay(flaw: Flaw, upstream: SocketAddr, request: Request) -> Response {
-    let transport = Transport::new(Upstream::parse(&format!("http://{upstream}")).unwrap()).unwrap();
+    let transport =
+        Transport::new(Upstream::parse(&format!("http://{upstream}")).unwrap()).unwrap();
     let mut body = String::from_utf8_lossy(&request.body).into_owned();
     let mut outgoing = transport::Request::post(request.target(), "");
     outgoing.headers = passed_on(flaw, request.headers);
     match flaw {
         Flaw::Request(pattern, with) => body = edit(&body, pattern, with),
         Flaw::Busy => {
-            let health = r#"{"model":"m","max_tokens":1,"messages":[{"role":"user","content":"hi"}]}"#;
+            let health =
+                r#"{"model":"m","max_tokens":1,"messages":[{"role":"user","content":"hi"}]}"#;
             transport.send(transport::Request::post("/v1/messages", health)).await.unwrap();
             body = written_anew(&body, json!({"model": "routed", "metadata": {"user_id": "team"}}));
         }
@@ -51,7 +53,10 @@ pub async fn relay(flaw: Flaw, upstream: SocketAddr, request: Request) -> Respon
     if let Flaw::Retries(pattern) = flaw {
         let (body, _) = live.body.collect().await.unwrap();
         if !finds(pattern, &format!("{} {}", live.status, String::from_utf8_lossy(&body))) {
-            return Response { headers: passed_on(flaw, live.headers), ..Response::json(live.status, body) };
+            return Response {
+                headers: passed_on(flaw, live.headers),
+                ..Response::json(live.status, body)
+            };
         }
         live = transport.send(outgoing).await.unwrap();
     }
@@ -86,7 +91,11 @@ async fn pump(flaw: Flaw, mut from: transport::Body, to: BodySender) {
             Piece::End(ending) => break ending,
             Piece::Chunk(chunk) => {
                 all.extend(&chunk);
-                pending.extend(if let Flaw::Chunk(misread) = flaw { misread(&chunk) } else { chunk.into() });
+                pending.extend(if let Flaw::Chunk(misread) = flaw {
+                    misread(&chunk)
+                } else {
+                    chunk.into()
+                });
             }
         }
         let text = String::from_utf8_lossy(&pending);
@@ -127,7 +136,8 @@ async fn send(flaw: Flaw, to: &BodySender, bytes: Vec<u8>) -> bool {
 }
 
 fn line_anew(line: &str) -> String {
-    let renamed = line.replace("msg_01Synthetic", "msg_gateway").replace("claude-sonnet-4-6", "alias");
+    let renamed =
+        line.replace("msg_01Synthetic", "msg_gateway").replace("claude-sonnet-4-6", "alias");
     match renamed.strip_prefix("data: ") {
         Some(data) => format!("data:{}\n", written_anew(data, json!({"cost": null}))),
         None if line.starts_with("event: content_block_start") => {

@@ -54,7 +54,8 @@ pub fn answer(flaw: Flaw, request: &Request) -> Response {
         true => Response::event_stream(Body::script([Chunk::now(text)], Ending::Complete)),
         false => Response::json(status, text),
     };
-    let mut response = response.with_header("request-id", "req_01").with_header("keep-alive", "timeout=5");
+    let mut response =
+        response.with_header("request-id", "req_01").with_header("keep-alive", "timeout=5");
     match flaw {
         Flaw::Header(name, "") => drop(response.headers.remove(name)),
         Flaw::Header(name, value) => response = response.with_header(name, value),
@@ -66,16 +67,22 @@ pub fn answer(flaw: Flaw, request: &Request) -> Response {
 fn refusal(request: &Request, body: &str, asked: &Value) -> Option<(u16, String)> {
     let key = request.header("x-api-key").or(request.header("authorization"));
     let endpoint = Endpoint::of("POST", request.uri.path());
-    let pairs = request.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
+    let pairs =
+        request.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
     let context = RequestContext { endpoint, headers: &Headers::live(pairs), ..Default::default() };
     let findings = check_request_body(body.as_bytes(), &context);
     let own = [
         (endpoint == Endpoint::Other, 404, "no such path"),
         (!key.is_some_and(|key| key.ends_with("sk-dummy-key")), 401, "invalid x-api-key"),
         (asked["model"] == "no-such-model", 404, "model: no-such-model"),
-        (body.contains("\"signature\"") && !body.contains(&format!("\"{SIGNATURE}\"")), 400, "Invalid `signature`"),
+        (
+            body.contains("\"signature\"") && !body.contains(&format!("\"{SIGNATURE}\"")),
+            400,
+            "Invalid `signature`",
+        ),
     ];
-    let own = own.into_iter().find(|(applies, ..)| *applies).map(|(_, status, why)| (status, why.into()));
+    let own =
+        own.into_iter().find(|(applies, ..)| *applies).map(|(_, status, why)| (status, why.into()));
     let refusal = findings.into_iter().find_map(|finding| finding.refusal);
     own.or(refusal.map(|refusal| (refusal.status, refusal.error.message)))
 }
@@ -103,18 +110,24 @@ fn message(asked: &Value, input_tokens: usize) -> Value {
     let stop = stops.filter_map(|stop| Some((TEXT.find(stop)?, stop))).min();
     let words: Vec<_> = TEXT[..stop.map_or(TEXT.len(), |(at, _)| at)].split(' ').collect();
     let output_tokens = words.len().min(limit);
-    let tool = asked["tools"][0]["name"].as_str().filter(|_| {
-        asked["tool_choice"]["type"] != "none" && asked["messages"][1].is_null()
-    });
+    let tool = asked["tools"][0]["name"]
+        .as_str()
+        .filter(|_| asked["tool_choice"]["type"] != "none" && asked["messages"][1].is_null());
     let mut usage = json!({"input_tokens": input_tokens, "output_tokens": output_tokens});
     let mut content = Vec::new();
     if asked["thinking"]["type"] == "enabled" {
-        content.push(json!({"type": "thinking", "thinking": "Rayleigh, then.", "signature": SIGNATURE}));
+        content.push(
+            json!({"type": "thinking", "thinking": "Rayleigh, then.", "signature": SIGNATURE}),
+        );
     }
     if tool == Some("advisor") {
-        content.push(json!({"type": "server_tool_use", "id": "srvtoolu_01", "name": "advisor", "input": {}}));
+        content.push(
+            json!({"type": "server_tool_use", "id": "srvtoolu_01", "name": "advisor", "input": {}}),
+        );
         let advice = json!({"type": "advisor_result", "text": "Multiply."});
-        content.push(json!({"type": "advisor_tool_result", "tool_use_id": "srvtoolu_01", "content": advice}));
+        content.push(
+            json!({"type": "advisor_tool_result", "tool_use_id": "srvtoolu_01", "content": advice}),
+        );
         usage["iterations"] = json!([
             {"type": "message", "input_tokens": input_tokens, "output_tokens": output_tokens},
             {"type": "advisor_message", "model": asked["tools"][0]["model"], "input_tokens": 90, "output_tokens": 7},
