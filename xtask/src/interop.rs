@@ -42,6 +42,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     pytest.args(["-m", "pytest", "--quiet", "interop/tests"]).args(args.pytest);
     pytest.env("MSGTAPE", build_msgtape(false)?).current_dir(sdks.staging());
     sdks.stage("ruff.toml")?;
+    sdks.stage("docs/conformance-adapters.md")?;
     let mut steps = vec![pytest];
     steps.extend(python_checks(&sdks, &python).chain(javascript_checks(&sdks, &javascript)));
     let failures = steps.iter_mut().filter_map(|step| workspace::run(step).err());

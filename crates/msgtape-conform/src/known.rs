@@ -16,7 +16,7 @@ impl KnownFailures {
     pub fn parse(text: &str, cases: &[Case]) -> Self {
         let suite = cases.first().and_then(|case| case.id.split('/').next()).unwrap_or_default();
         let mut known = Self::default();
-        for (line, text) in (1..).zip(text.lines()) {
+        for (line, text) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             let entry = text.split('#').next().unwrap_or_default().trim();
             let first = entry.split('/').next().unwrap_or_default();
             let is_for_another = first != suite && matches!(first, "client" | "server" | "gateway");

@@ -6,7 +6,7 @@ use msgtape_tape::Tape;
 use serde::Serialize;
 
 /// How much of an expected or observed value is shown.
-const SHOWN_CHARS: usize = 240;
+const SHOWN_CHARS: usize = 400;
 
 /// How much of what both have in common is shown before they differ.
 const CONTEXT_CHARS: usize = 60;

@@ -102,11 +102,13 @@ impl Trial<'_> {
         let word = stop_word(unstopped).expect("that step needs a stop word");
         let (message, text) = (self.message()?, self.message()?.text());
         require(!text.contains(&word), "the text", format!("an end before `{word}`"), &text)?;
-        let has_stopped = message.envelope.text("stop_reason") == Some("stop_sequence")
-            || unstopped
-                .text()
-                .strip_prefix(text.trim_end())
-                .is_some_and(|rest| rest.contains(&word));
+        // The same words as before, ending short of this one, show that the server did stop for it.
+        let rest = unstopped.text().strip_prefix(text.trim_end()).map(|rest| rest.contains(&word));
+        let has_stopped = match message.envelope.text("stop_reason") {
+            Some("stop_sequence") => true,
+            Some("max_tokens" | "refusal") => false,
+            _ => !text.trim().is_empty() && rest == Some(true),
+        };
         if !has_stopped {
             return Err(Miss::Inconclusive("the model chose other words this time".into()));
         }

@@ -111,6 +111,9 @@ impl Runner {
 
     fn explain(&self, seen: Observation) -> String {
         let answer = match seen.answer {
+            Err(why) if self.stage.suite() == Suite::Client && !seen.received.is_empty() => {
+                return format!("the client made its first call, but flushed no answer: {why}");
+            }
             Err(why) if self.stage.suite() == Suite::Client => {
                 return format!("the client did not answer its first call: {why}");
             }

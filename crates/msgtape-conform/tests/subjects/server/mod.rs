@@ -83,7 +83,7 @@ async fn the_key_and_extra_headers_stay_out_of_an_outcome() {
         let echo =
             ["x-api-key", "authorization", "x-team"].map(|name| request.header(name).unwrap());
         let status = if request.body.ends_with(b"}") { 200 } else { 500 };
-        let leak = format!("{} {}", "x".repeat(225), echo.join(" "));
+        let leak = format!("{} {}", "x".repeat(370), echo.join(" "));
         ready(Response::error(status, leak).with_header("request-id", echo[2]))
     });
     let upstream = Upstream::parse(&server.as_ref().unwrap().base_url()).unwrap();
