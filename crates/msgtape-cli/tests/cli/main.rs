@@ -4,8 +4,8 @@ mod support;
 
 mod chat;
 mod check;
-mod diff;
 mod conform;
+mod diff;
 mod help;
 mod import;
 mod record;
