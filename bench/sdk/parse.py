@@ -1,4 +1,4 @@
-"""Accumulates one stream with the official SDK, and prints the seconds and the length of its text."""
+"""Accumulates a stream with the official SDK, and prints the seconds and the text's length."""
 
 import time
 

@@ -41,7 +41,7 @@ impl Parameters<'_> {
             ToolChoice::Any => Some(typed("any")),
             ToolChoice::Tool(name) => Some(typed("tool").with("name", name.as_str())),
         };
-        let number = |value: f64| Field::Raw(value.to_string());
+        let number = |value: f64| Field::Raw(value.to_string().into());
         let fields = [
             ("model", Some(self.model.into())),
             ("max_tokens", Some(u64::from(max_tokens).into())),

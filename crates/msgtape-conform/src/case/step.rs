@@ -99,7 +99,7 @@ impl Step {
 
     fn params(&self) -> Object {
         let mut params = Object::default()
-            .with("model", Field::Raw(self.model.clone()))
+            .with("model", Field::Raw(self.model.as_str().into()))
             .with("max_tokens", MAX_TOKENS);
         for (key, value) in self.request.0.iter() {
             match *value == Field::null() {

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
+use compact_str::{CompactString, ToCompactString};
 use serde::ser::{Error, SerializeMap};
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -17,13 +18,13 @@ pub struct Object {
     entries: Vec<(Range<usize>, Field)>,
 }
 
-/// One value of an [`Object`].
+/// One value of an [`Object`]. Most are short, and are held inline.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Field {
     /// A string, decoded, so that deltas can be appended to it.
-    Text(String),
+    Text(CompactString),
     /// Any other value, as compact JSON with its tokens unchanged.
-    Raw(String),
+    Raw(CompactString),
 }
 
 impl Object {
@@ -155,7 +156,7 @@ impl Field {
     /// An array of values that display as JSON.
     pub fn array<T: fmt::Display>(items: impl IntoIterator<Item = T>) -> Self {
         let items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
-        Field::Raw(format!("[{}]", items.join(",")))
+        Field::Raw(format!("[{}]", items.join(",")).into())
     }
 
     /// Appends the value as compact JSON.
@@ -185,8 +186,9 @@ impl<'key> FromIterator<(&'key str, Field)> for Object {
 impl From<Json<'_>> for Field {
     fn from(value: Json<'_>) -> Self {
         match value.kind() {
-            Kind::String => Field::Text(value.as_str().unwrap_or_default().into_owned()),
-            _ => Field::Raw(compact(value)),
+            Kind::String => Field::Text(value.as_str().unwrap_or_default().into()),
+            _ if value.is_plain() => Field::Raw(value.raw().into()),
+            _ => Field::Raw(compact(value).into()),
         }
     }
 }
@@ -199,19 +201,19 @@ impl From<&str> for Field {
 
 impl From<String> for Field {
     fn from(text: String) -> Self {
-        Field::Text(text)
+        Field::Text(text.into())
     }
 }
 
 impl From<u64> for Field {
     fn from(number: u64) -> Self {
-        Field::Raw(number.to_string())
+        Field::Raw(number.to_compact_string())
     }
 }
 
 impl From<bool> for Field {
     fn from(flag: bool) -> Self {
-        Field::Raw(flag.to_string())
+        Field::Raw(flag.to_compact_string())
     }
 }
 
@@ -219,7 +221,7 @@ impl From<Object> for Field {
     fn from(object: Object) -> Self {
         let mut raw = String::with_capacity(object.keys.len() * 3);
         object.write(&mut raw);
-        Field::Raw(raw)
+        Field::Raw(raw.into())
     }
 }
 

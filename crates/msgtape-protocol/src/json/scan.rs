@@ -101,6 +101,7 @@ impl Scanner<'_> {
         Some(())
     }
 
+    #[inline]
     fn number(&mut self) -> Option<()> {
         self.skip_one_of(b"-");
         if !self.skip_one_of(b"0") {

@@ -6,9 +6,6 @@ use super::{Json, Kind};
 
 /// The value with no whitespace between tokens.
 pub fn compact(value: Json<'_>) -> String {
-    if value.is_plain() {
-        return value.raw().into();
-    }
     let mut out = String::with_capacity(value.raw().len());
     lay_out(value, None, &mut out);
     out
@@ -35,6 +32,7 @@ pub fn splice(text: &str, mut edits: Vec<(Range<usize>, String)>) -> String {
 
 fn lay_out(value: Json<'_>, depth: Option<usize>, out: &mut String) {
     let (open, close) = match value.kind() {
+        _ if depth.is_none() && value.is_plain() => return out.push_str(value.raw()),
         Kind::Array => ('[', ']'),
         Kind::Object => ('{', '}'),
         _ => return out.push_str(value.raw()),

@@ -83,6 +83,11 @@ impl<'doc> Json<'doc> {
             return span.len() == expected.len() + 2
                 && token().strip_prefix(b"\"") == Some(expected.as_bytes());
         }
+        self.is_escaped_str(expected)
+    }
+
+    #[cold]
+    fn is_escaped_str(self, expected: &str) -> bool {
         self.as_str().is_some_and(|text| text == expected)
     }
 
@@ -96,6 +101,7 @@ impl<'doc> Json<'doc> {
     }
 
     /// A non-negative integer, written without fraction or exponent.
+    #[inline]
     pub fn as_u64(self) -> Option<u64> {
         self.raw().parse().ok()
     }
@@ -130,7 +136,7 @@ impl<'doc> Json<'doc> {
     }
 
     /// The value under `key`. Of repeated keys the last counts, as in the official SDKs.
-    #[inline]
+    #[inline(always)]
     pub fn get(self, key: &str) -> Option<Json<'doc>> {
         let mut found = None;
         let mut rest = if self.kind() == Kind::Object { &self.nodes[1..] } else { &[] };
@@ -139,7 +145,7 @@ impl<'doc> Json<'doc> {
             let matches = if name.is_plain {
                 end - start == key.len() && self.text.as_bytes()[start..end] == *key.as_bytes()
             } else {
-                Json::new(self.text, rest).is_str(key)
+                Json::new(self.text, rest).is_escaped_str(key)
             };
             if matches {
                 found = Some(&rest[1..]);
@@ -155,7 +161,7 @@ impl<'doc> Json<'doc> {
     }
 
     /// The string under `key`.
-    #[inline]
+    #[inline(always)]
     pub fn text(self, key: &str) -> Option<Cow<'doc, str>> {
         self.get(key)?.as_str()
     }

@@ -129,7 +129,7 @@ impl OpenBlock {
                 // Without a stop, nothing shows that the call has no arguments.
                 let input = match end {
                     BlockEnd::Stopped => Field::Raw("{}".into()),
-                    BlockEnd::Withdrawn | BlockEnd::Cut => Field::Text(text),
+                    BlockEnd::Withdrawn | BlockEnd::Cut => Field::from(text),
                 };
                 fields.set("input", input);
             }

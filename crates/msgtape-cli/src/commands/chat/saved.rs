@@ -40,7 +40,7 @@ impl SettingsFile {
     }
 
     pub fn save_thinking(&self, thinking: Thinking) -> anyhow::Result<()> {
-        self.save("thinking", Field::Raw(serde_json::to_string(&thinking)?))
+        self.save("thinking", Field::Raw(serde_json::to_string(&thinking)?.into()))
     }
 
     pub fn save_advisor(&self, advisor: Option<String>) -> anyhow::Result<()> {
