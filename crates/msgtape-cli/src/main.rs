@@ -6,7 +6,7 @@ mod render;
 mod report;
 mod terminal;
 
-use std::io::{ErrorKind, Write};
+use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -36,10 +36,7 @@ fn main() -> ExitCode {
         Ok(status) => status,
         Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Err(error) => {
-            let (style, cause) = (terminal::ERROR, format!("{error:#}"));
-            // With standard error closed too, the status is all that can be given.
-            let _ =
-                writeln!(anstream::stderr(), "{style}error:{style:#} {}", terminal::inert(&cause));
+            terminal::tell(terminal::ERROR, "error", &format!("{error:#}"));
             ExitCode::from(2)
         }
     }

@@ -1,7 +1,7 @@
 //! Output that is safe on a terminal, with colour only where it is wanted.
 
 use std::borrow::Cow;
-use std::io::{BufWriter, Write};
+use std::io::{self, BufWriter, ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
 
@@ -16,9 +16,41 @@ pub fn stdout() -> impl Write {
     BufWriter::with_capacity(64 << 10, anstream::stdout().lock())
 }
 
+/// Like [`stdout`], for a command with a verdict. Once the reader has left, output is dropped, so
+/// that the command runs to its end and `| head` cannot turn a failure into a success.
+pub fn report() -> impl Write {
+    UntilClosed(stdout())
+}
+
+struct UntilClosed<W>(W);
+
+impl<W: Write> Write for UntilClosed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write(bytes).or_else(|error| forgive_closed(error).map(|()| bytes.len()))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush().or_else(forgive_closed)
+    }
+}
+
+fn forgive_closed(error: io::Error) -> io::Result<()> {
+    if error.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(error) }
+}
+
 /// Buffered standard output for data, which has no styles to drop. Flush it.
 pub fn unstyled_stdout() -> impl Write {
-    BufWriter::with_capacity(64 << 10, std::io::stdout().lock())
+    BufWriter::with_capacity(64 << 10, io::stdout().lock())
+}
+
+/// Writes `label: text` to standard error. If that is closed, there is no one left to tell.
+pub fn tell(style: Style, label: &str, text: &str) {
+    let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", inert(text));
+}
+
+/// The number and its noun, such as `2 tapes`.
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Recorded text, with each character that a terminal would obey written as a JSON escape. Line

@@ -39,7 +39,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         args.a != Path::new("-") || args.b != Path::new("-"),
         "only one side can be standard input"
     );
-    let mut out = terminal::stdout();
+    let mut out = terminal::report();
     let equal = match (is_collection(&args.a), is_collection(&args.b)) {
         (false, false) => {
             let differences = args.compare(load::one(&args.a)?, load::one(&args.b)?)?;

@@ -11,7 +11,7 @@ use msgtape_tape::redact::{Redactor, Report};
 use msgtape_tape::{Error, Manifest, Overwrite, RedactRules, Tape, TapeName, import};
 use rayon::prelude::*;
 
-use crate::terminal::{self, ERROR, inert};
+use crate::terminal::{self, ERROR, count, inert};
 
 /// How many cassettes are in memory at once.
 const BATCH: usize = 16;
@@ -59,11 +59,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
         for (source, read) in batch.iter().zip(read) {
             if let Err(error) = read.and_then(|read| run.store(source, read)) {
                 run.totals.failed += 1;
-                writeln!(
-                    anstream::stderr(),
-                    "{ERROR}error:{ERROR:#} {}",
-                    inert(&error.to_string())
-                )?;
+                terminal::tell(ERROR, "error", &error.to_string());
             }
         }
     }
@@ -172,7 +168,6 @@ struct Run<'a> {
     args: &'a Args,
     names: Names,
     totals: Totals,
-    /// Printed at the end, so that a closed pipe cannot stop the import half way.
     lines: Vec<String>,
 }
 
@@ -224,15 +219,11 @@ impl Run<'_> {
             .into_iter()
             .flatten(),
         );
-        let mut out = terminal::stdout();
-        let printed = writeln!(out, "{}", inert(&self.lines.join("\n"))).and_then(|()| out.flush());
+        let mut out = terminal::report();
+        writeln!(out, "{}", inert(&self.lines.join("\n")))?;
+        out.flush()?;
         ensure!(failed == 0, "{} could not be imported", count(failed, "file"));
         ensure!(tapes > 0, "found nothing to import");
-        printed?;
         Ok(ExitCode::SUCCESS)
     }
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -1,6 +1,5 @@
 //! `msgtape record`.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -139,7 +138,5 @@ fn variable(name: &str) -> Option<String> {
 
 /// Standard output is the command's. With standard error closed, the exit status still tells.
 pub fn tell(style: Style, text: &str) {
-    for line in terminal::inert(text).lines() {
-        let _ = writeln!(anstream::stderr(), "{style}msgtape:{style:#} {line}");
-    }
+    text.lines().for_each(|line| terminal::tell(style, "msgtape", line));
 }

@@ -8,6 +8,7 @@ mod conform;
 mod diff;
 mod help;
 mod import;
+mod pipes;
 mod record;
 mod replay;
 mod rules;

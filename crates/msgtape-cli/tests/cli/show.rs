@@ -1,6 +1,3 @@
-use std::io::Read;
-use std::process::Stdio;
-
 use msgtape_protocol::{ApiError, StreamWriter};
 use serde_json::{Value, json};
 
@@ -151,20 +148,6 @@ fn recorded_escape_sequences_do_nothing_to_the_terminal() {
     }
     let message = lines(&sandbox.run(&["show", "--message", "t"]).stdout);
     assert_eq!(message[0]["content"][1]["text"], HOSTILE);
-}
-
-#[test]
-fn a_closed_pipe_ends_quietly() {
-    let sandbox = Sandbox::new();
-    sandbox.write("long.sse", stream().text(&["a line of text\n"; 30_000]).finish("end_turn"));
-    for form in [&[][..], &["--events"], &["--message"]] {
-        let mut command = sandbox.command(&["show", "long.sse"]);
-        let mut child =
-            command.args(form).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        child.stdout.take().unwrap().read_exact(&mut [0; 10]).unwrap();
-        let output = child.wait_with_output().unwrap();
-        assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]), "{form:?}");
-    }
 }
 
 #[test]

@@ -7,7 +7,7 @@ use msgtape::driver::Report;
 use msgtape_client::{Command, Notice};
 
 use crate::render::Renderer;
-use crate::terminal::{self, ERROR, WARNING, inert};
+use crate::terminal::{self, ERROR, WARNING};
 
 #[derive(Default)]
 pub struct Screen {
@@ -35,11 +35,11 @@ impl Screen {
     }
 
     pub fn warn(&self, text: &str) {
-        aside(WARNING, "note", text);
+        terminal::tell(WARNING, "note", text);
     }
 
     pub fn fail(&self, text: &str) {
-        aside(ERROR, "error", text);
+        terminal::tell(ERROR, "error", text);
     }
 
     pub fn is_closed(&self) -> bool {
@@ -67,9 +67,4 @@ fn is_warning(notice: &Notice) -> bool {
             | Notice::Retry { .. }
             | Notice::Fallback { .. }
     )
-}
-
-fn aside(style: Style, heading: &str, text: &str) {
-    // With standard error closed, the exit status still tells.
-    let _ = writeln!(anstream::stderr(), "{style}{heading}:{style:#} {}", inert(text));
 }

@@ -111,7 +111,7 @@ fn endpoint(Exchange { request, response, .. }: &Exchange) -> Endpoint {
     let body = bare.and_then(|response| Document::from_bytes(&response.body.bytes).ok());
     match body.is_some_and(|body| body.root().get("input_tokens").is_some()) {
         true => Endpoint::CountTokens,
-        false => Endpoint::of(&request.method, &request.path),
+        false => Endpoint::of_call(&request.method, &request.path),
     }
 }
 

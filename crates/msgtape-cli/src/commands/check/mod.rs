@@ -5,7 +5,6 @@ mod excerpt;
 mod inspect;
 mod output;
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -16,7 +15,7 @@ use rayon::prelude::*;
 
 use crate::models::ModelsOption;
 use crate::report::Format;
-use crate::terminal::{self, inert};
+use crate::terminal::{self, count};
 use inspect::{Inspected, Inspector};
 use output::Summary;
 
@@ -60,13 +59,12 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     let summary = Summary::of(&results);
     for cause in results.iter().filter_map(|result| result.unreadable.as_ref()) {
-        let style = terminal::ERROR;
-        writeln!(anstream::stderr(), "{style}error:{style:#} {}", inert(cause))?;
+        terminal::tell(terminal::ERROR, "error", cause);
     }
     if summary.checked == 0 && summary.unreadable == 0 {
         bail!(
             "nothing to check: found no Messages API traffic in {}",
-            output::count(summary.unrelated, "file")
+            count(summary.unrelated, "file")
         );
     }
     let failing = if args.strict { Severity::Warning } else { Severity::Error };
@@ -85,12 +83,8 @@ fn list(paths: &[PathBuf]) -> Result<Vec<Item>> {
     for path in paths {
         let scan = load::scan(path)?;
         for folder in scan.left_over {
-            let folder = folder.to_string_lossy();
-            writeln!(
-                anstream::stderr(),
-                "note: skipped the unfinished recording {}",
-                inert(&folder)
-            )?;
+            let text = format!("skipped the unfinished recording {}", folder.display());
+            terminal::tell(terminal::QUIET, "note", &text);
         }
         items.extend(scan.items);
     }

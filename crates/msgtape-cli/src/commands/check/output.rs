@@ -9,7 +9,7 @@ use quick_junit::TestCase;
 
 use super::inspect::Inspected;
 use crate::report::{self, Format, Verdict};
-use crate::terminal;
+use crate::terminal::{self, count};
 
 /// Excerpts are clipped already, so the renderer should clip no more.
 const WIDTH: usize = 240;
@@ -33,7 +33,7 @@ pub fn write(
     summary: &Summary,
     failing: Severity,
 ) -> io::Result<()> {
-    let mut out = terminal::stdout();
+    let mut out = terminal::report();
     let mut diagnostics = results.iter().flat_map(|result| &result.diagnostics);
     match format {
         Format::Human => {
@@ -49,7 +49,8 @@ pub fn write(
         }
     }
     out.flush()?;
-    writeln!(anstream::stderr(), "{summary}")
+    let _ = writeln!(anstream::stderr(), "{summary}");
+    Ok(())
 }
 
 /// One case for each file or tape, so that a clean one counts as passed.
@@ -104,8 +105,4 @@ impl fmt::Display for Summary {
         }
         formatter.write_str(".")
     }
-}
-
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -4,14 +4,14 @@ mod request;
 mod response;
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
 use msgtape_tape::load::{self, Input};
 use msgtape_tape::{Exchange, Manifest, Origin};
 
-use crate::terminal::{self, HEADING, QUIET, inert};
+use crate::terminal::{self, ERROR, HEADING, QUIET, WARNING, inert};
 use request::Turns;
 use response::Source;
 
@@ -124,15 +124,12 @@ impl Show {
         if !outcome.complaints.is_empty() {
             self.out.flush()?;
         }
-        outcome.complaints.iter().try_for_each(|complaint| complain(source.path(), complaint))
+        for (is_error, cause) in outcome.complaints {
+            let (style, label) = if is_error { (ERROR, "error") } else { (WARNING, "warning") };
+            terminal::tell(style, label, &format!("{}: {cause}", source.path().display()));
+        }
+        Ok(())
     }
-}
-
-fn complain(path: &Path, (is_error, cause): &(bool, String)) -> anyhow::Result<()> {
-    let (style, level) =
-        if *is_error { (terminal::ERROR, "error") } else { (terminal::WARNING, "warning") };
-    let text = format!("{}: {cause}", path.display());
-    Ok(writeln!(anstream::stderr(), "{style}{level}:{style:#} {}", inert(&text))?)
 }
 
 fn origin(manifest: &Manifest) -> Option<String> {

@@ -8,7 +8,7 @@ use msgtape_protocol::json::{self, Document, Json};
 use msgtape_tape::Request;
 
 use crate::render::shortened;
-use crate::terminal::{HEADING, QUIET, inert};
+use crate::terminal::{HEADING, QUIET, count, inert};
 
 /// Which of a request's messages to show.
 #[derive(Clone, Copy, PartialEq)]
@@ -53,7 +53,7 @@ pub fn render(request: &Request, turns: Turns, out: &mut impl Write) -> anyhow::
 
 fn settings(request: Json<'_>, messages: usize) -> String {
     let mut parts = Vec::from_iter(request.text("model").map(String::from));
-    parts.push(format!("{messages} message{}", if messages == 1 { "" } else { "s" }));
+    parts.push(count(messages, "message"));
     parts.extend(request.get("max_tokens").map(|limit| format!("max_tokens {}", limit.raw())));
     parts.extend(request.non_null("thinking").map(
         |thinking| match thinking.get("budget_tokens") {
