@@ -1,6 +1,6 @@
 //! What is known about a request besides its body.
 
-use msgtape_protocol::{API_VERSIONS, Catalog};
+use msgtape_protocol::{API_VERSIONS, Catalog, Endpoint};
 
 /// The surroundings of a request. The default is `POST /v1/messages`, with unknown headers and the
 /// built-in catalog.
@@ -12,18 +12,6 @@ pub struct RequestContext<'a> {
     pub headers: &'a Headers,
     /// What each model accepts. A model outside the catalog is never a finding.
     pub catalog: &'a Catalog,
-}
-
-/// The calls whose bodies have rules.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Endpoint {
-    /// `POST /v1/messages`.
-    #[default]
-    Messages,
-    /// `POST /v1/messages/count_tokens`.
-    CountTokens,
-    /// Anything else: only its headers and error envelopes are checked.
-    Other,
 }
 
 /// The request headers that rules read. A rule that needs an unknown header stays quiet.
@@ -42,18 +30,6 @@ impl Default for RequestContext<'_> {
             endpoint: Endpoint::Messages,
             headers: Headers::UNKNOWN,
             catalog: Catalog::builtin(),
-        }
-    }
-}
-
-impl Endpoint {
-    /// The endpoint of a request line. The path may have a gateway's prefix, and a query.
-    pub fn of(method: &str, path: &str) -> Self {
-        let path = path.split('?').next().unwrap_or_default().trim_end_matches('/');
-        match method.eq_ignore_ascii_case("POST") {
-            true if path.ends_with("/v1/messages") => Self::Messages,
-            true if path.ends_with("/v1/messages/count_tokens") => Self::CountTokens,
-            _ => Self::Other,
         }
     }
 }

@@ -31,10 +31,11 @@ mod response;
 mod rule;
 mod shape;
 
-pub use context::{Endpoint, Headers, RequestContext};
+pub use context::{Headers, RequestContext};
 pub use conversation::{Conversation, Exchange, Served};
 pub use example::Example;
 pub use finding::{Body, Finding, Location, Refusal, Severity, first_refusal};
+pub use msgtape_protocol::Endpoint;
 pub use reference::reference_page;
 pub use request::{check_request, check_request_body};
 pub use response::{Asked, Response, ResponseChecker, check_response};

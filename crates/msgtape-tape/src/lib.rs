@@ -4,7 +4,6 @@
 //! [`Tape::open`] reads one, and [`load`] reads whatever else a user may point at.
 
 pub mod diff;
-mod endpoint;
 mod error;
 mod exchange;
 mod headers;
@@ -14,13 +13,15 @@ pub mod load;
 pub mod matching;
 pub mod redact;
 pub mod rewrite;
+mod stored;
 mod tape;
 mod text;
 
-pub use endpoint::{Endpoint, is_stored};
 pub use error::{Error, ErrorKind};
 pub use exchange::{Body, Chunk, Exchange, Request, Response};
 pub use headers::Headers;
+pub use msgtape_protocol::Endpoint;
+pub use stored::is_stored;
 pub use tape::{
     FORMAT_VERSION, Fingerprint, Manifest, NameError, Origin, Overwrite, RedactRules, Tape,
     TapeName, TapeWriter, Var,

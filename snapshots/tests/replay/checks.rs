@@ -38,7 +38,7 @@ pub fn recorded_requests(tape: &Tape) -> Result<(), Failed> {
         let request = &exchange.request;
         let headers = request.headers.as_ref().map(|headers| Headers::recorded(headers.iter()));
         let context = RequestContext {
-            endpoint: Endpoint::of(&request.method, &request.path),
+            endpoint: Endpoint::of_call(&request.method, &request.path),
             headers: headers.as_ref().unwrap_or(Headers::UNKNOWN),
             catalog: Catalog::builtin(),
         };

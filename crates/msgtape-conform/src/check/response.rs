@@ -69,7 +69,7 @@ impl<'a> Trial<'a> {
     pub(super) fn no_finding(self, counts: impl Fn(&Finding) -> bool) -> Verdict {
         let (request, response) = (&self.seen.asked, self.response()?);
         let headers = rules::Headers::live(request.headers.iter().flat_map(|all| all.iter()));
-        let endpoint = Endpoint::of(&request.method, &request.path);
+        let endpoint = Endpoint::of_call(&request.method, &request.path);
         let context = RequestContext { endpoint, headers: &headers, ..RequestContext::default() };
         let body = Document::from_bytes(body_of(request));
         let asked = body.map(|body| Asked::new(body.root(), &context)).unwrap_or_default();

@@ -15,7 +15,7 @@ use msgtape_protocol::json::Json;
 
 use crate::request::{Report, Request};
 use crate::response::Spot;
-use crate::{Endpoint, Finding, Location, RequestContext};
+use crate::{Finding, Location, RequestContext};
 use digest::Digest;
 pub use exchange::Exchange;
 pub use served::Served;
@@ -91,7 +91,7 @@ impl Conversation {
 
     fn judge_view(&self, request: &Request<'_>) -> Vec<Finding> {
         let mut report = Report::new(request.root, Vec::new());
-        if request.context.endpoint != Endpoint::Other {
+        if request.context.endpoint.takes_messages() {
             returned::check(self, request, &mut report);
             // An altered block changes the prefix of all that follow it.
             if !report.has_error_in("messages") {

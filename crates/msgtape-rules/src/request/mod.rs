@@ -17,7 +17,7 @@ mod view;
 
 use msgtape_protocol::json::{Document, Json};
 
-use crate::{Endpoint, Finding, RequestContext};
+use crate::{Finding, RequestContext};
 pub(crate) use report::Report;
 pub(crate) use view::{Block, Message, Request, Role, Type};
 
@@ -40,7 +40,7 @@ pub(crate) fn parse<'a>(
     body: &'a [u8],
     context: &RequestContext<'_>,
 ) -> Result<Document<'a>, Vec<Finding>> {
-    if context.endpoint == Endpoint::Other {
+    if !context.endpoint.takes_messages() {
         return Err(headers::check(context.headers));
     }
     fields::parse(body)
@@ -49,7 +49,7 @@ pub(crate) fn parse<'a>(
 
 pub(crate) fn check(request: &Request<'_>) -> Vec<Finding> {
     let mut report = Report::new(request.root, headers::check(request.context.headers));
-    if request.context.endpoint == Endpoint::Other {
+    if !request.context.endpoint.takes_messages() {
         return report.findings;
     }
     fields::check(request, &mut report);

@@ -17,7 +17,7 @@ pub fn check(transcript: &str) -> Vec<Finding> {
         let pairs = header_lines.lines().map(|line| line.split_once(": ").unwrap());
         let headers =
             if header_lines.is_empty() { Headers::default() } else { Headers::live(pairs) };
-        let endpoint = Endpoint::of(method, path);
+        let endpoint = Endpoint::of_call(method, path);
         let answer = response.map(|(status, body)| (status.parse().unwrap(), expand(body)));
         findings.extend(conversation.check_exchange(Exchange {
             number,

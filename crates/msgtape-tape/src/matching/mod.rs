@@ -36,7 +36,7 @@ pub use group::Rules;
 pub use query::{Nearest, Query, Sent};
 pub use vars::Bindings;
 
-use crate::{Endpoint, Error, Exchange, Request, Tape};
+use crate::{Error, Exchange, Request, Tape};
 use group::Group;
 
 /// Tapes, indexed by their requests.
@@ -183,8 +183,7 @@ impl Key {
 
 fn damage(exchange: &Exchange, fault: &JsonError) -> Option<Error> {
     let was_json =
-        matches!(exchange.request.endpoint(), Endpoint::Messages | Endpoint::CountTokens)
-            && exchange.response.as_ref()?.status == 200;
+        exchange.request.endpoint().takes_messages() && exchange.response.as_ref()?.status == 200;
     let body = exchange.request.body.as_ref().filter(|_| was_json)?;
     Some(Error::invalid(&body.path, format!("not valid JSON: {fault}")))
 }

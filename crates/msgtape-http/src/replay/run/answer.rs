@@ -103,13 +103,13 @@ impl Run {
     /// The first fault for which the API would refuse the request.
     fn refusal(&self, sent: &Sent<'_>, query: &Query<'_>, scope: Scope) -> Option<Finding> {
         let context = RequestContext {
-            endpoint: msgtape_rules::Endpoint::of(sent.method, sent.target),
+            endpoint: Endpoint::of_call(sent.method, sent.target),
             headers: &Headers::live(sent.headers.iter().copied()),
             catalog: self.0.options.catalog.unwrap_or_else(Catalog::builtin),
         };
         let first =
             |findings: Vec<Finding>| first_refusal(&findings).map(|(finding, _)| finding.clone());
-        if context.endpoint == msgtape_rules::Endpoint::Other {
+        if !context.endpoint.takes_messages() {
             return None;
         }
         let Some(request) = query.json() else {
