@@ -1,16 +1,41 @@
 //! `cargo xtask codegen`.
 
-use anyhow::Context;
+use std::process::Command;
 
-use crate::workspace;
+use anyhow::{Context, ensure};
 
-/// Write docs/rules.md from the rules' source
+use crate::workspace::{self, root};
+
+const PICTURE_COLUMNS: usize = 110;
+
+/// Write docs/rules.md from the rules' source, and the README's picture from the command's output
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cargo xtask codegen")]
-pub struct Args {}
+pub struct Args {
+    /// Write nothing, and fail if a file is stale
+    #[arg(long)]
+    check: bool,
+}
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    let path = workspace::root().join("docs/rules.md");
-    std::fs::write(&path, msgtape_rules::reference_page())
-        .with_context(|| format!("cannot write {}", path.display()))
+pub fn run(args: Args) -> anyhow::Result<()> {
+    for (name, content) in [("docs/rules.md", msgtape_rules::reference_page()), ("docs/show.svg", picture()?)] {
+        let path = root().join(name);
+        if args.check {
+            let is_current = std::fs::read_to_string(path).is_ok_and(|stored| stored == content);
+            ensure!(is_current, "{name} is stale: run `cargo xtask codegen`");
+        } else {
+            std::fs::write(path, content).with_context(|| format!("cannot write {name}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn picture() -> anyhow::Result<String> {
+    let args = ["show", "fixtures/advisor/success/001.response.sse"];
+    let mut show = Command::new(workspace::build_msgtape(false)?);
+    let output = show.args(args).current_dir(root()).env_clear().env("CLICOLOR_FORCE", "1").output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let screen = format!("$ msgtape {}\n{}", args.join(" "), str::from_utf8(&output.stdout)?.trim_end());
+    let terminal = anstyle_svg::Term::new().palette(anstyle_svg::WIN10_CONSOLE);
+    Ok(terminal.render_svg(&textwrap::fill(&screen, PICTURE_COLUMNS)))
 }
