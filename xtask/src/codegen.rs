@@ -2,6 +2,7 @@
 
 use std::process::Command;
 
+use anstyle::{AnsiColor, RgbColor};
 use anyhow::{Context, ensure};
 
 use crate::workspace::{self, root};
@@ -36,6 +37,10 @@ fn picture() -> anyhow::Result<String> {
     let output = show.args(args).current_dir(root()).env_clear().env("CLICOLOR_FORCE", "1").output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     let screen = format!("$ msgtape {}\n{}", args.join(" "), str::from_utf8(&output.stdout)?.trim_end());
-    let terminal = anstyle_svg::Term::new().palette(anstyle_svg::WIN10_CONSOLE);
+    // The stock magenta and grey are too dark to read on black.
+    let mut palette = anstyle_svg::WIN10_CONSOLE;
+    palette.0[AnsiColor::Magenta as usize] = RgbColor(205, 140, 230);
+    palette.0[AnsiColor::BrightBlack as usize] = RgbColor(160, 160, 160);
+    let terminal = anstyle_svg::Term::new().palette(palette);
     Ok(terminal.render_svg(&textwrap::fill(&screen, PICTURE_COLUMNS)))
 }

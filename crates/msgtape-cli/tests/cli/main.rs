@@ -6,6 +6,7 @@ mod chat;
 mod check;
 mod conform;
 mod diff;
+mod docs;
 mod help;
 mod import;
 mod pipes;
