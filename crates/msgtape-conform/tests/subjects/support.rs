@@ -1,6 +1,7 @@
 //! What the three kinds of subject share.
 
-use std::collections::BTreeSet;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Debug;
 use std::net::SocketAddr;
 use std::time::Duration;
@@ -19,11 +20,19 @@ pub const AMPLE: Duration = Duration::from_secs(120);
 pub type Flaws<F> = &'static [(&'static str, F)];
 
 pub fn edit(text: &str, pattern: &str, with: &str) -> String {
-    Regex::new(pattern).unwrap().replace_all(text, with).into_owned()
+    with_regex(pattern, |regex| regex.replace_all(text, with).into_owned())
 }
 
 pub fn finds(pattern: &str, text: &str) -> bool {
-    Regex::new(pattern).unwrap().is_match(text)
+    with_regex(pattern, |regex| regex.is_match(text))
+}
+
+/// Compiling is slow in a debug build, and a flaw applies its pattern to every chunk.
+fn with_regex<T>(pattern: &str, apply: impl FnOnce(&Regex) -> T) -> T {
+    thread_local!(static COMPILED: RefCell<BTreeMap<String, Regex>> = RefCell::default());
+    COMPILED.with_borrow_mut(|all| {
+        apply(all.entry(pattern.into()).or_insert_with(|| Regex::new(pattern).unwrap()))
+    })
 }
 
 pub fn front(base_url: &str) -> Front {
