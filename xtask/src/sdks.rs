@@ -32,11 +32,6 @@ impl Sdks {
         self.command("python")
     }
 
-    /// Node, likewise. It finds the packages from a script that was [staged](Self::stage).
-    pub fn node(&self) -> Command {
-        self.command("node")
-    }
-
     /// A program with the packages' tools first on its `PATH`, a dummy key, and nothing else of the
     /// caller's environment, so that no real key or upstream can be used.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
