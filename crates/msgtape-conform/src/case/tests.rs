@@ -75,7 +75,7 @@ fn a_first_request_has_an_error_only_if_it_must_be_refused() {
             let request = step.request(&call, &talk);
             let sent = request.headers.iter().flat_map(|headers| headers.iter());
             let headers = Headers::live(sent.chain([("x-api-key", "dummy")]));
-            let endpoint = Endpoint::of("POST", &request.path);
+            let endpoint = Endpoint::of(&request.path);
             let context = RequestContext { endpoint, headers: &headers, ..Default::default() };
             let body = request.body.unwrap().bytes;
             let error = check_request_body(&body, &context).into_iter().find(|one| one.is_error());

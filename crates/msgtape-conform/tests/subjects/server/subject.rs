@@ -66,7 +66,7 @@ pub fn answer(flaw: Flaw, request: &Request) -> Response {
 
 fn refusal(request: &Request, body: &str, asked: &Value) -> Option<(u16, String)> {
     let key = request.header("x-api-key").or(request.header("authorization"));
-    let endpoint = Endpoint::of("POST", request.uri.path());
+    let endpoint = Endpoint::of(request.uri.path());
     let pairs =
         request.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
     let context = RequestContext { endpoint, headers: &Headers::live(pairs), ..Default::default() };
