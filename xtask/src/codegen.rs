@@ -19,7 +19,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    for (name, content) in [("docs/rules.md", msgtape_rules::reference_page()), ("docs/show.svg", picture()?)] {
+    for (name, content) in
+        [("docs/rules.md", msgtape_rules::reference_page()), ("docs/show.svg", picture()?)]
+    {
         let path = root().join(name);
         if args.check {
             let is_current = std::fs::read_to_string(path).is_ok_and(|stored| stored == content);
@@ -34,9 +36,11 @@ pub fn run(args: Args) -> anyhow::Result<()> {
 fn picture() -> anyhow::Result<String> {
     let args = ["show", "fixtures/advisor/success/001.response.sse"];
     let mut show = Command::new(workspace::build_msgtape(false)?);
-    let output = show.args(args).current_dir(root()).env_clear().env("CLICOLOR_FORCE", "1").output()?;
+    let output =
+        show.args(args).current_dir(root()).env_clear().env("CLICOLOR_FORCE", "1").output()?;
     ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    let screen = format!("$ msgtape {}\n{}", args.join(" "), str::from_utf8(&output.stdout)?.trim_end());
+    let screen =
+        format!("$ msgtape {}\n{}", args.join(" "), str::from_utf8(&output.stdout)?.trim_end());
     // The stock magenta and grey are too dark to read on black.
     let mut palette = anstyle_svg::WIN10_CONSOLE;
     palette.0[AnsiColor::Magenta as usize] = RgbColor(205, 140, 230);

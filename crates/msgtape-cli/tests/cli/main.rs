@@ -8,6 +8,7 @@ mod conform;
 mod diff;
 mod docs;
 mod help;
+mod hostile;
 mod import;
 mod pipes;
 mod record;
