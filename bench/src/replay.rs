@@ -177,7 +177,7 @@ impl Contender {
     }
 }
 
-/// Requests a second, every one answered with 200.
+/// Requests a second that are answered with 200.
 fn wrk(
     bench: &Bench,
     url: &str,
@@ -198,7 +198,14 @@ fn wrk(
         wrk.args(["--header", &format!("{name}: {value}")]);
     }
     let printed = output(wrk.args(["--connections", &clients.to_string(), url]))?;
-    ensure!(!printed.contains("Non-2xx"), "{url} refused requests:\n{printed}");
-    let rate = printed.lines().find_map(|line| line.strip_prefix("Requests/sec:"));
-    Ok(rate.context("wrk printed no rate")?.trim().parse()?)
+    let figure = |label: &str| {
+        let line = printed.lines().find(|line| line.contains(label))?;
+        line.split_whitespace().find_map(|word| word.parse::<f64>().ok())
+    };
+    let (rate, total) =
+        figure("Requests/sec:").zip(figure("requests in")).context("wrk printed no rate")?;
+    // aimock promises keep-alive to a client that asked to close, then refuses its next request.
+    let refused = figure("Non-2xx").unwrap_or(0.0);
+    ensure!(refused == 0.0 || reconnect, "{url} refused requests:\n{printed}");
+    Ok(rate * (1.0 - refused / total.max(1.0)))
 }
