@@ -56,6 +56,10 @@ pub struct Model {
     /// The effort levels that it is known to reject.
     #[serde(default)]
     pub rejected_efforts: Vec<String>,
+    /// Which of `max_output_tokens` and `forced_tool_use` no primary source confirms. Going against
+    /// such a value is only a warning.
+    #[serde(default)]
+    pub unverified: Vec<String>,
 }
 
 /// A value of `thinking.type`.
@@ -174,6 +178,11 @@ impl Model {
     /// Whether it accepts this `thinking.type`.
     pub fn supports(&self, mode: ThinkingMode) -> bool {
         self.thinking_modes.contains(&mode)
+    }
+
+    /// Whether a field's value is confirmed.
+    pub fn is_verified(&self, field: &str) -> bool {
+        self.unverified.iter().all(|name| name != field)
     }
 
     fn is_named(&self, name: &str) -> bool {

@@ -48,6 +48,7 @@ proptest! {
             }
             parser.feed(event.as_bytes(), &mut ());
             prop_assert_eq!(parser.current_type(), expected.as_deref());
+            prop_assert_eq!(parser.has_ended(), data["type"] == "message_stop");
         }
         if fails {
             parser.feed(StreamWriter::default().error(&ApiError::for_status(529, "")).as_bytes(), &mut ());

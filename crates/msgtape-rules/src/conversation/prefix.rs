@@ -75,6 +75,10 @@ pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: 
             continue;
         }
         starts.insert(chain[at]);
+        // A blanked signature has a finding of its own, and changes the prefix of all that follows.
+        if block.seal().is_some_and(|seal| seal.is_str("")) {
+            return;
+        }
         let Some(seal) = block.seal().map(|seal| Digest::of_string(Some(seal))) else { continue };
         let kept_before = previous_seal.replace(seal);
         let Some(origin) = conversation.origin(Key::Seal(seal)) else { continue };

@@ -9,6 +9,7 @@ use msgtape_protocol::json::Json;
 use super::digest::Digest;
 use super::served::{Thinking, advice_digest};
 use super::{Conversation, Key, Origin, prefix};
+use crate::request::server_calls::{self, OpenCall};
 use crate::request::thinking_blocks::{INVALID_DATA, INVALID_SIGNATURE, MODIFIED};
 use crate::request::{Block, Message, Report, Request, Role, Type};
 use crate::rule::rules;
@@ -79,6 +80,16 @@ rules! {
         refusal: 400 "{block}: Advisor tool result content could not be processed",
         example: TWO_TURNS, "Check the tide." => "Check.",
     }
+    ADVICE_DROPPED: Warning "advisor-result-dropped" {
+        summary: "An advisor call comes back without the result that it was served with.",
+        cause: "The client has no place for the result block. The call then looks pending, and the \
+                advice is lost or paid for again.",
+        cure: "Send the result back too, or leave out the call and the result together.",
+        evidence: [Docs("agents-and-tools/tool-use/advisor-tool")],
+        refusal: 400 "`advisor` tool use with id `{id}` was found without a corresponding `advisor_tool_result` block",
+        example: TWO_TURNS ["UTC.'," => "UTC.', 'tools': [{'type': 'advisor_20260301', 'name': 'advisor', 'model': 'claude-opus-5'}],"],
+            "      {'type': 'advisor_tool_result', 'tool_use_id': 'srvtoolu_1', 'content': {'type': 'advisor_result', 'text': 'Check the tide.'}},\n" => "",
+    }
 }
 
 /// One thinking block of a message in the request.
@@ -95,6 +106,7 @@ pub(super) fn check<'a>(
     request: &Request<'a>,
     report: &mut Report<'_>,
 ) {
+    check_pending(conversation, request, report);
     let chain = LazyCell::new(|| prefix::chain(request));
     let loop_start = request.open_tool_loop().next().map(|message| message.json.span().start);
     for message in request.messages.iter().filter(|message| message.role == Role::Assistant) {
@@ -138,6 +150,20 @@ fn returned_thinking<'a>(
         Some(Returned { block, position, seal, origin })
     };
     blocks.iter().enumerate().filter_map(returned).collect()
+}
+
+/// A call that looks pending, though the response that made it also answered it.
+fn check_pending(conversation: &Conversation, request: &Request<'_>, report: &mut Report<'_>) {
+    for OpenCall { id, block, .. } in server_calls::pending(request) {
+        let call = Digest::of(&id);
+        if let Some(advice) = conversation.origin(Key::Advice(call))
+            && advice.served.calls.contains(&call)
+        {
+            let text = format_args!("the result that `{id}` was served with is left out");
+            let served_at = advice.place(advice.served.advice[advice.item].at);
+            report.add(&ADVICE_DROPPED, block.json, text).earlier_at(served_at).fill("{id}", &id);
+        }
+    }
 }
 
 fn check_advice(conversation: &Conversation, blocks: &[Block<'_>], report: &mut Report<'_>) {

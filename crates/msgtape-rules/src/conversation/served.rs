@@ -27,7 +27,7 @@ pub struct Served {
     pub(super) thinking: Vec<Thinking>,
     pub(super) advice: Vec<Advice>,
     /// Its calls, to the client and to the server.
-    calls: Vec<Digest>,
+    pub(super) calls: Vec<Digest>,
     pub(super) client_calls: Vec<(String, Spot)>,
     /// Its server calls without a result, by id, and whether each is to the advisor.
     pub(super) pending: BTreeMap<String, bool>,

@@ -124,9 +124,20 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
     };
     shape.check(request.root, &mut |mismatch, value| add(mismatch, value, report));
     for message in &request.messages {
+        let foreign_role = message
+            .json
+            .get("role")
+            .filter(|role| !role.is_str("user") && !role.is_str("assistant"));
         let shape = match (message.json.kind(), message.role) {
             (Kind::Object, Role::System) => schema::SYSTEM_MESSAGE,
-            (Kind::Object, _) => schema::MESSAGE,
+            (Kind::Object, _) => {
+                // Another API's message has other fields too, which are no further faults.
+                if let Some(role) = foreign_role {
+                    schema::ROLE.check(role, &mut |mismatch, value| add(mismatch, value, report));
+                    continue;
+                }
+                schema::MESSAGE
+            }
             (kind, _) => {
                 let text =
                     format_args!("expected an object with `role` and `content`, found {kind}");

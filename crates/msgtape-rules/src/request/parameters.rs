@@ -88,7 +88,10 @@ pub(super) fn check_output_limit(
         && let Some(limit) = model.max_output_tokens.filter(|limit| count > u64::from(*limit))
     {
         let text = format_args!("`{}` writes at most {limit} tokens, not {count}", model.id);
-        let draft = report.add(&MAX_TOKENS_TOO_LARGE, max_tokens, text).fill("{count}", count);
+        let is_certain = model.is_verified("max_output_tokens");
+        let draft = report
+            .add_if_certain(is_certain, &MAX_TOKENS_TOO_LARGE, max_tokens, text)
+            .fill("{count}", count);
         draft.fill("{limit}", limit).fill("{model}", model.aliases.first().unwrap_or(&model.id));
     }
 }

@@ -32,8 +32,10 @@ pub(super) const COUNT_TOKENS: Shape = object! {
     [max_tokens stream metadata stop_sequences]
 };
 
+pub(super) const ROLE: Shape = Only(&["user", "assistant"]);
+
 pub(super) const MESSAGE: Shape = object! {
-    { role: Only(&["user", "assistant"]), content: TextOr(&List(&BLOCK)) }
+    { role: ROLE, content: TextOr(&List(&BLOCK)) }
     [id model stop_reason stop_sequence usage cache_control tool_calls tool_call_id]
 };
 

@@ -79,7 +79,12 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
     let Some(choice) = request.forced_tool_choice() else { return };
     if let Some(model) = request.model.filter(|model| !model.forced_tool_use) {
         let text = format_args!("`{}` cannot be forced to call a tool", model.id);
-        report.add(&FORCED_TOOL_UNSUPPORTED, choice, text);
+        report.add_if_certain(
+            model.is_verified("forced_tool_use"),
+            &FORCED_TOOL_UNSUPPORTED,
+            choice,
+            text,
+        );
     } else if let Some(at) = choice.get("name")
         && let Some(name) = at.as_str().filter(|name| lacks_tool(request, name))
     {

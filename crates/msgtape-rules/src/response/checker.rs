@@ -9,7 +9,7 @@ use msgtape_protocol::{
 use super::blocks::Blocks;
 use super::outcome::Outcome;
 use super::report::{Report, Spot};
-use super::{Asked, fields, grammar};
+use super::{Asked, fields, framing, grammar};
 use crate::{Finding, Severity};
 
 /// A [`Listener`] that checks one stream as it arrives. It holds no text or thinking.
@@ -102,6 +102,7 @@ impl Listener for ResponseChecker<'_> {
         match fault.kind {
             FaultKind::Truncated | FaultKind::UnterminatedEvent => self.cut = Some(fault.clone()),
             FaultKind::InvalidToolInput { .. } if self.report.has_gap => {}
+            FaultKind::DuplicateMessageStop if self.report.has(&grammar::EVENT_AFTER_END) => {}
             // A response can be whole inside its `message_start`.
             FaultKind::MissingMessageDelta if self.report.has(&grammar::MISSING_START) => {}
             FaultKind::EventAfterEnd => {
@@ -123,6 +124,7 @@ impl Listener for ResponseChecker<'_> {
 
     #[inline]
     fn frame(&mut self, frame: &Frame<'_>, data: Option<Json<'_>>) {
+        framing::check_lines(frame, &mut self.report);
         if let Some(data) = data {
             self.report.cursor.move_to(frame);
             fields::check_event(data, &mut self.report);

@@ -1,5 +1,9 @@
-//! Server-sent event framing. The parser finds these faults.
+//! Server-sent event framing. The parser finds these faults, all but the lines that it skips.
 
+use msgtape_protocol::Place;
+use msgtape_protocol::sse::Frame;
+
+use super::report::{Report, Spot};
 use crate::rule::rules;
 
 rules! {
@@ -41,6 +45,14 @@ rules! {
         evidence: [Docs("build-with-claude/streaming")],
         example: STREAM, "event: message_stop" => "event: message_delta",
     }
+    IGNORED_LINE: Warning "ignored-line" {
+        summary: "A line is no field of a server-sent event, or an event has no data.",
+        cause: "The `data:` prefix is missing or misspelt, or a proxy wrote an error into the \
+                stream. Clients skip it in silence, so what it held is lost.",
+        cure: "Write each event as an `event:` line and a `data:` line.",
+        evidence: [Standard, Observed],
+        example: STREAM, "event: message_stop" => "upstream timed out\n\nevent: message_stop",
+    }
     DONE_SENTINEL: Warning "done-sentinel" {
         summary: "The stream holds OpenAI's `[DONE]` marker.",
         cause: "The server shares its streaming code between APIs. A client that parses every data \
@@ -64,5 +76,37 @@ rules! {
         cure: "Check that the input is an event stream, with its line breaks.",
         evidence: [Observed],
         example: STREAM, "Look it up." => "<128 MB>",
+    }
+}
+
+#[inline]
+pub(super) fn check_lines(frame: &Frame<'_>, report: &mut Report) {
+    let usual_length =
+        |(name, data): (&[u8], &[u8])| name.len() + data.len() + "event: \ndata: \n\n".len();
+    if frame.name.zip(frame.data).map(usual_length) != Some(frame.raw.len()) {
+        check_unusual_lines(frame, report);
+    }
+}
+
+fn check_unusual_lines(frame: &Frame<'_>, report: &mut Report) {
+    let event = frame.number + usize::from(frame.data.is_none());
+    let lines = frame.raw.strip_prefix("\u{feff}".as_bytes()).unwrap_or(frame.raw);
+    let mut start = frame.end() - lines.len();
+    for line in lines.split(|byte| matches!(byte, b'\n' | b'\r')) {
+        let field = line.split(|&byte| byte == b':').next().unwrap_or_default();
+        if !matches!(field, b"" | b"event" | b"data" | b"id" | b"retry") {
+            let at = Spot(Place { event, start, end: start + line.len() });
+            return report.add(
+                &IGNORED_LINE,
+                at,
+                None,
+                "clients skip this line, which is no field of an event",
+            );
+        }
+        start += line.len() + 1;
+    }
+    if frame.data.is_none() && frame.name.is_some_and(|name| name != b"ping") {
+        let at = Spot(Place { event, ..frame.into() });
+        report.add(&IGNORED_LINE, at, None, "clients skip this event, which has no `data:` line");
     }
 }

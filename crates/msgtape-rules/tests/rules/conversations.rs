@@ -96,3 +96,10 @@ fn a_thread_is_joined_to_the_response_that_it_names() {
     assert_finds(&passing(id, &[unanswered]), &["error tool-use-without-result"]);
     assert_finds(&passing(id, &[("toolu_1", "toolu_2"), ("msg_1", "msg_elsewhere")]), &[]);
 }
+
+#[test]
+fn a_blanked_signature_is_not_also_a_changed_prefix() {
+    let blanked =
+        passing(ALTERED, &[("Zmlyc3Q=", "")]).replace("claude-sonnet-5", "claude-opus-5-6");
+    assert_finds(&blanked, &["error thinking-signature-empty"]);
+}

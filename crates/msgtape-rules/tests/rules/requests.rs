@@ -76,3 +76,17 @@ fn a_mistake_made_thousands_of_times_is_reported_twenty_times() {
     let many = "{'role': 'user', 'content': ''},".repeat(5000) + "{'role'";
     assert_eq!(check(&passing("no-messages", &[("{'role'", &many)])).len(), 20);
 }
+
+#[test]
+fn an_unconfirmed_fact_about_a_model_is_only_a_warning() {
+    let too_long = failing("max-tokens-too-large", &[]).replace("sonnet-4-6", "opus-5-6");
+    assert_finds(&too_long, &["warning max-tokens-too-large"]);
+    let forced = failing("forced-tool-unsupported", &[]).replace("opus-5-5", "sonnet-5-6");
+    assert_finds(&forced, &["warning forced-tool-unsupported"]);
+}
+
+#[test]
+fn a_message_of_another_api_is_one_fault() {
+    let request = r#"{"model": "m", "max_tokens": 9, "messages": [{"role": "tool", "content": "x", "tool_call_id": "t"}]}"#;
+    assert_finds(&format!("> POST /v1/messages\n{request}\n"), &["error invalid-value"]);
+}
