@@ -110,8 +110,7 @@ impl Source {
         }
         tape.manifest.redact.patterns.extend_from_slice(&rules.patterns);
         tape.manifest.redact.env.extend_from_slice(&rules.env);
-        let (redactor, mut report) = (redactor(&tape.manifest.redact)?, Report::default());
-        tape.exchanges.iter_mut().for_each(|exchange| report += redactor.exchange(exchange));
+        let report = redactor(&tape.manifest.redact)?.tape(&mut tape);
         Ok(Some((tape, report)))
     }
 

@@ -92,3 +92,18 @@ fn finding_nothing_and_an_unset_secret_are_failures() {
     assert!(run.status == 2 && run.stderr.contains("UNSET"), "{run:?}");
     assert!(!sandbox.path("out").exists());
 }
+
+#[test]
+fn a_key_is_redacted_wherever_in_the_cassette_it_was_used() {
+    let later = "\
+- request:
+    method: POST
+    uri: https://api.anthropic.com/v1/messages
+    headers: {Authorization: [Basic dXNlcjpwYXNzd29yZC03Nzc3]}
+- request: {method: GET, uri: 'https://weather.test/', headers: {X-Api-Key: [weather-key-5555]}}
+";
+    let sandbox = Sandbox::new();
+    sandbox.write("a.yaml", cassette("password-7777 weather-key-5555") + later);
+    assert_eq!(sandbox.run(&["import", "a.yaml", "--out", "out"]).status, 0);
+    assert!(sandbox.read("out/a/001.request.json").contains(r#""REDACTED REDACTED""#));
+}

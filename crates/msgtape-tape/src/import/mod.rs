@@ -13,6 +13,7 @@ use msgtape_protocol::json::{Document, Json};
 pub(crate) use compression::gunzip;
 
 use crate::load::is_event_stream;
+use crate::redact::Keys;
 use crate::tape::layout::Part;
 use crate::text::{contains, lines};
 use crate::{Body, Endpoint, Error, Exchange, Headers, Manifest, Origin, Request, Response, Tape};
@@ -32,9 +33,13 @@ pub fn cassette(path: &Path, bytes: &[u8]) -> Result<Tape, Error> {
     let mut decompressor = Decompressor::default();
     for (at, call) in calls.into_iter().enumerate() {
         let number = tape.exchanges.len() + 1;
+        let keys = Keys::of(call.request.headers.iter());
         match call.into_exchange(path, number, &mut decompressor) {
             Ok(Some(exchange)) => tape.exchanges.push(exchange),
-            Ok(None) => tape.skipped += 1,
+            Ok(None) => {
+                tape.skipped += 1;
+                tape.skipped_keys.merge(keys);
+            }
             Err(cause) => return Err(fail(format!("interaction {}: {cause}", at + 1))),
         }
     }

@@ -6,6 +6,7 @@
 use msgtape_protocol::ApiError;
 use msgtape_protocol::json::{Document, Json, JsonError, Kind};
 
+use super::stream::CHUNK_BYTES;
 use crate::text::contains;
 
 const EVENT_MARKS: [&str; 5] =
@@ -14,6 +15,7 @@ const OPENAI_MARKS: [&str; 3] =
     ["\"chat.completion.chunk\"", "\"choices\":", "\"response.created\""];
 /// How far into broken JSON the key that says what it is may lie.
 const OPENING_BYTES: usize = 64;
+const LFS_POINTER: &str = "it is a Git LFS pointer; run `git lfs pull`";
 const NOT_RECOGNISED: &str = "not a Messages API stream, request, response, tape or cassette";
 
 /// What a file's first bytes say.
@@ -67,11 +69,29 @@ pub fn by_start(start: &[u8], trusted: bool) -> Start {
         [0, 1..=127, 0, ..] | [1..=127, 0, _, 0, ..] => {
             foreign("it is UTF-16 without a byte-order mark; save it as UTF-8")
         }
-        _ if text.starts_with(b"version https://git-lfs") => {
-            foreign("it is a Git LFS pointer; run `git lfs pull`")
-        }
+        _ if is_lfs_pointer(text) => foreign(LFS_POINTER),
         _ => foreign(NOT_RECOGNISED),
     }
+}
+
+/// Why a tape's body that no recording vouches for cannot be the API's, if that is plain.
+/// `is_answer` says that it should be a message, and not an error, which may come from a proxy.
+pub fn misplaced_body(body: &[u8], is_answer: bool) -> Option<String> {
+    let start = body[..body.len().min(CHUNK_BYTES)].trim_ascii_start();
+    match by_start(start, true) {
+        _ if is_lfs_pointer(start) => Some(LFS_POINTER.into()),
+        Start::Other(Content::OtherApi(what)) if is_answer => Some(other_api(what)),
+        _ if is_answer && start.starts_with(b"<") => Some(describe_markup(start)),
+        _ => None,
+    }
+}
+
+pub fn other_api(what: &str) -> String {
+    format!("it is {what}, not a Messages API one")
+}
+
+fn is_lfs_pointer(text: &[u8]) -> bool {
+    text.starts_with(b"version https://git-lfs")
 }
 
 fn event_stream(text: &[u8], trusted: bool) -> Start {

@@ -130,9 +130,7 @@ impl Found<'_> {
             Content::Request => Ok(Ok(Input::Request(Request::messages(self.body(bytes))))),
             Content::Response(status) => Ok(Ok(Input::Response(self.response(status, bytes)))),
             Content::Cassette => self.cassette(&bytes),
-            Content::OtherApi(what) => {
-                Ok(Err(format!("{status}it is {what}, not a Messages API one")))
-            }
+            Content::OtherApi(what) => Ok(Err(status + &classify::other_api(what))),
             Content::Foreign(what) if !self.is_sse_file() => Ok(Err(status + &what)),
             Content::Foreign(cause) | Content::Broken(cause) => {
                 Err(Error::invalid(self.path, status + &cause))

@@ -13,6 +13,7 @@ mod walk;
 use std::path::{Path, PathBuf};
 
 pub use classify::is_event_stream;
+pub(crate) use classify::misplaced_body;
 pub use stream::Stream;
 pub use walk::scan;
 

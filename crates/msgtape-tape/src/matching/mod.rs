@@ -126,6 +126,14 @@ impl Matcher {
         self.damaged.as_ref()
     }
 
+    /// A variable that a tape redacts, and that has no usable value now.
+    pub fn unset_variable(&self) -> Option<&str> {
+        self.groups
+            .iter()
+            .find_map(|group| group.redactor.unusable_env().first())
+            .map(String::as_str)
+    }
+
     /// Every slot.
     pub fn slots(&self) -> std::ops::Range<Slot> {
         0..self.entries.len()

@@ -4,6 +4,8 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use msgtape_protocol::json::{Document, Json};
 
 use super::{Secret, account};
@@ -18,7 +20,7 @@ const KEY_HEADER_ENDINGS: [&str; 6] =
 const SHORTEST_COOKIE: usize = 16;
 
 /// The keys and account ids that some headers hold. `Debug` does not show them.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq, Eq)]
 pub struct Keys(BTreeMap<String, Secret>);
 
 impl Keys {
@@ -41,6 +43,7 @@ impl Keys {
                 // Leaves out a scheme such as `Bearer`.
                 let values = value.split(',').filter_map(|one| one.split_whitespace().last());
                 values.for_each(|key| keys.add_key(key));
+                basic_password(value).inspect(|password| keys.add_key(password));
             }
         }
         keys
@@ -68,7 +71,7 @@ impl Keys {
         keys
     }
 
-    pub(super) fn merge(&mut self, other: Self) {
+    pub(crate) fn merge(&mut self, other: Self) {
         self.0.extend(other.0);
     }
 
@@ -87,6 +90,13 @@ impl fmt::Debug for Keys {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "Keys({} hidden)", self.0.len())
     }
+}
+
+/// The password of Basic authentication, or the user name where that stands for a key.
+fn basic_password(header: &str) -> Option<String> {
+    let decoded = String::from_utf8(STANDARD.decode(header.strip_prefix("Basic ")?).ok()?).ok()?;
+    let (user, password) = decoded.split_once(':')?;
+    Some(if password.is_empty() { user } else { password }.into())
 }
 
 pub(super) fn mcp_tokens(request: Json<'_>) -> impl Iterator<Item = Cow<'_, str>> {

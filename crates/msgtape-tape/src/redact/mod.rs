@@ -22,7 +22,7 @@ pub(crate) use fingerprint::storable;
 pub use keys::Keys;
 pub use report::{Report, Secret};
 
-use crate::{Exchange, Fingerprint, Headers, RedactRules, rewrite};
+use crate::{Exchange, Fingerprint, Headers, RedactRules, Tape, rewrite};
 use search::Search;
 
 /// What a secret is overwritten with. An id that is a UUID becomes zeros instead.
@@ -79,6 +79,15 @@ impl Redactor {
     /// The rules' variables that are unset or shorter than four bytes, and so redact nothing.
     pub fn unusable_env(&self) -> &[String] {
         &self.unusable_env
+    }
+
+    /// Makes a whole tape fit to store. A key that any of its calls used is looked for in all.
+    pub fn tape(&self, tape: &mut Tape) -> Report {
+        self.learn(std::mem::take(&mut tape.skipped_keys));
+        tape.exchanges.iter().for_each(|exchange| self.learn(Keys::in_exchange(exchange)));
+        let mut report = Report::default();
+        tape.exchanges.iter_mut().for_each(|exchange| report += self.exchange(exchange));
+        report
     }
 
     /// Makes an exchange fit to store. Give it all its headers: the keys and account ids in them

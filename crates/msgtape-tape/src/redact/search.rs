@@ -13,8 +13,8 @@ type Found = Vec<(Range<usize>, Secret)>;
 /// The search of one exchange.
 pub struct Search<'a> {
     redactor: &'a Redactor,
-    /// The secrets whose value is known.
-    values: Vec<(memmem::Finder<'a>, Secret)>,
+    /// The secrets whose value is known, each with a finder for as much of it as gives it away.
+    values: Vec<(memmem::Finder<'a>, &'a str, Secret)>,
     /// Whether a secret could be in text, as opposed to a field that is secret by its position.
     pub suspect: bool,
     /// Whether a string has to be decoded to tell.
@@ -28,12 +28,14 @@ impl<'a> Search<'a> {
         let values: Vec<_> = keys
             .iter()
             .chain(env_values)
-            .map(|(value, secret)| (memmem::Finder::new(value), secret))
+            .map(|(value, secret)| {
+                (memmem::Finder::new(telling_start(value, secret)), value, secret)
+            })
             .collect();
         let is_escaped = |byte: &u8| !(b' '..=b'~').contains(byte) || matches!(byte, b'"' | b'\\');
         let must_decode = !redactor.patterns.is_empty()
             || !redactor.fingerprints.is_empty()
-            || values.iter().any(|(value, _)| value.needle().iter().any(is_escaped));
+            || values.iter().any(|(_, value, _)| value.as_bytes().iter().any(is_escaped));
         Self { redactor, values, suspect: true, must_decode, report: Report::default() }
     }
 
@@ -48,10 +50,12 @@ impl<'a> Search<'a> {
 
     fn built_in(&self, text: &str) -> Found {
         let mut found = Found::new();
-        for (value, secret) in &self.values {
-            found.extend(
-                value.find_iter(text.as_bytes()).map(|at| (at..at + value.needle().len(), *secret)),
-            );
+        for (start, value, secret) in &self.values {
+            found.extend(start.find_iter(text.as_bytes()).map(|at| {
+                let same =
+                    text.as_bytes()[at..].iter().zip(value.bytes()).take_while(|(a, b)| *a == b);
+                (at..at + same.count(), *secret)
+            }));
         }
         if text.len() >= shapes::SHORTEST {
             found.extend(shapes::find(text).map(|span| (span, Secret::KeyShape)));
@@ -133,6 +137,14 @@ impl Finder for Search<'_> {
         matches!(role, Role::McpToken | Role::UserId | Role::Opaque | Role::ErrorText)
             || (self.suspect && self.could_hold_a_secret(escaped))
     }
+}
+
+/// A stream can end in the middle of a key, so a key is known by its first half.
+fn telling_start(value: &str, secret: Secret) -> &[u8] {
+    const SHORTEST: usize = 12;
+    let is_key = secret == Secret::KeyInUse && value.is_ascii();
+    let length = if is_key { SHORTEST.max(value.len() / 2).min(value.len()) } else { value.len() };
+    &value.as_bytes()[..length]
 }
 
 /// Whether an escape stands for a printable ASCII character that could be part of a secret.

@@ -11,8 +11,19 @@ use super::keys::stands_out;
 static SCHEME_END: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new("://"));
 
 /// Query parameters whose name ends in one of these hold a credential.
-const SECRET_NAMES: [&str; 8] =
-    ["apikey", "api_key", "api-key", "token", "secret", "password", "signature", "credential"];
+const SECRET_NAMES: [&str; 11] = [
+    "apikey",
+    "api_key",
+    "access_key",
+    "secret_key",
+    "subscription_key",
+    "accesskey",
+    "token",
+    "secret",
+    "password",
+    "signature",
+    "credential",
+];
 /// These are also common words, so they count only as the whole name.
 const SHORT_SECRET_NAMES: [&str; 4] = ["key", "sig", "auth", "pwd"];
 
@@ -57,7 +68,7 @@ fn secret_values(url: &str) -> impl Iterator<Item = Range<usize>> {
         let start = at;
         at += parameter.len() + 1;
         let (name, value) = parameter.split_once('=')?;
-        let name = name.to_ascii_lowercase();
+        let name = name.to_ascii_lowercase().replace('-', "_");
         let is_secret = SHORT_SECRET_NAMES.contains(&&*name)
             || SECRET_NAMES.iter().any(|ending| name.ends_with(ending));
         // Punctuation after a URL belongs to the sentence or the code around it.

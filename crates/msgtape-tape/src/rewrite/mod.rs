@@ -35,7 +35,7 @@ pub struct Edit {
     pub with: String,
 }
 
-/// What a string is, by its position. Image and document data is never shown to a finder.
+/// What a string is, by its position. The base64 of an image or document is never shown to a finder.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Role {
     /// A `text`.

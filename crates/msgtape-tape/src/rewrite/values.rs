@@ -56,8 +56,11 @@ impl<F: Finder> Visit<'_, F> {
 
     fn object(&mut self, object: Json<'_>, own_key: &str, parent: Option<Json<'_>>) {
         for (name, value) in object.entries() {
-            self.string(name, Role::Other);
             let key = inside(name).0;
+            // The protocol's own words are neither secret nor variable.
+            if !is_protocol_word(key) {
+                self.string(name, Role::Other);
+            }
             let role = match (own_key, key) {
                 // These are the user's own data, in which the protocol's names mean nothing.
                 (_, "input") => {
@@ -68,7 +71,14 @@ impl<F: Finder> Visit<'_, F> {
                     self.all_strings(value, Role::Other);
                     continue;
                 }
-                ("source", "data") if parent.is_some_and(is_media) => continue,
+                (_, "type" | "role" | "stop_reason")
+                    if value.as_str().is_some_and(|tag| is_protocol_word(&tag)) =>
+                {
+                    continue;
+                }
+                ("source", "data") if parent.is_some_and(is_media) && !object.is_type("text") => {
+                    continue;
+                }
                 (_, "data") if object.is_type("redacted_thinking") => Role::Opaque,
                 // A model's id is its name.
                 (_, "id") if !object.is_type("model") && own_key != "data" => Role::Id,
@@ -97,6 +107,11 @@ impl<F: Finder> Visit<'_, F> {
             );
         }
     }
+}
+
+/// Whether it is spelled like the API's keys and tags, such as `tool_use`.
+fn is_protocol_word(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
 }
 
 fn is_media(block: Json<'_>) -> bool {

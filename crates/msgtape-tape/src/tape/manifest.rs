@@ -11,6 +11,9 @@ use crate::{Error, read_text};
 /// The version of the tape format that is written, and the newest that is read.
 pub const FORMAT_VERSION: u64 = 1;
 
+const FIELDS: [&str; 8] =
+    ["version", "origin", "source", "created", "redact", "vars", "ignore", "also"];
+
 /// A tape's `tape.json`. Every field may be left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,6 +36,9 @@ pub struct Manifest {
     /// JSON pointers to the parts of a request that matching ignores.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub ignore: Vec<String>,
+    /// The paths that were stored besides the usual ones.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub also: Vec<String>,
 }
 
 /// How a tape was made.
@@ -101,7 +107,7 @@ impl Manifest {
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
         // The version comes first: a newer tape's other fields may not parse.
         read_object(path, |root| match root.get("version").map(Json::as_u64) {
-            None | Some(Some(1..=FORMAT_VERSION)) => Ok(()),
+            None | Some(Some(1..=FORMAT_VERSION)) => check_spelling(root, &FIELDS),
             Some(Some(newer @ 1..)) => Err(format!(
                 "the tape has format version {newer}, and this msgtape reads up to version \
                  {FORMAT_VERSION}; upgrade msgtape"
@@ -140,6 +146,17 @@ pub(super) fn read_object<T: DeserializeOwned>(
         other => return Err(Error::invalid(path, format!("expected an object, found {other}"))),
     }
     serde_json::from_str(&text).map_err(|error| Error::invalid(path, error))
+}
+
+/// A file may have fields of its author's own, but one that is nearly ours is a slip.
+pub(super) fn check_spelling(object: Json<'_>, known: &[&str]) -> Result<(), String> {
+    const LIKENESS: f32 = 0.8;
+    object.fields().filter(|(key, _)| !known.contains(&&**key)).try_for_each(|(key, _)| {
+        match similar::get_close_matches(&*key.to_lowercase(), known, 1, LIKENESS)[..] {
+            [meant] => Err(format!("there is no field `{key}`; did you mean `{meant}`?")),
+            _ => Ok(()),
+        }
+    })
 }
 
 pub(super) fn to_file(value: &impl Serialize) -> String {

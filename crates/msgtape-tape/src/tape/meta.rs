@@ -7,7 +7,7 @@ use msgtape_protocol::Ending;
 use serde::ser::Error as _;
 use serde::{Deserialize, Serialize, Serializer};
 
-use super::manifest::read_object;
+use super::manifest::{check_spelling, read_object};
 use super::restore::sha256;
 use crate::{Chunk, Error, Exchange, Headers};
 
@@ -33,9 +33,22 @@ pub struct Meta {
     pub ending: Option<Ending>,
 }
 
+const FIELDS: [&str; 10] = [
+    "method",
+    "path",
+    "request_headers",
+    "status",
+    "response_headers",
+    "headers",
+    "body_sha256",
+    "headers_ms",
+    "chunks",
+    "ending",
+];
+
 impl Meta {
     pub fn read(path: &Path) -> Result<Self, Error> {
-        let meta: Self = read_object(path, |_| Ok(()))?;
+        let meta: Self = read_object(path, |root| check_spelling(root, &FIELDS))?;
         let cause = if meta.status.is_some_and(|status| !(200..1000).contains(&status)) {
             "`status` must be an HTTP status from 200 up"
         } else if meta.path.as_ref().is_some_and(|path| !path.starts_with('/')) {

@@ -17,6 +17,7 @@ pub use place::Overwrite;
 pub(crate) use restore::sha256;
 pub use writer::TapeWriter;
 
+use crate::redact::Keys;
 use crate::{Error, Exchange};
 use layout::Listing;
 
@@ -31,6 +32,8 @@ pub struct Tape {
     pub exchanges: Vec<Exchange>,
     /// How many calls to other APIs were left out, if it was read from a foreign cassette.
     pub skipped: usize,
+    /// The keys that those calls used, which redaction looks for too.
+    pub skipped_keys: Keys,
 }
 
 impl Tape {
@@ -49,7 +52,7 @@ impl Tape {
             path: folder.into(),
             manifest: manifest.unwrap_or_default(),
             exchanges: exchanges.collect::<Result<_, _>>()?,
-            skipped: 0,
+            ..Self::default()
         })
     }
 

@@ -9,9 +9,9 @@ use super::layout::{Files, Part};
 use super::meta::Meta;
 use super::restore;
 use crate::error::At;
-use crate::load::is_event_stream;
+use crate::load::{is_event_stream, misplaced_body};
 use crate::text::{read_file, to_utf8, with_last_blank_line};
-use crate::{Body, Error, Exchange, Request, Response};
+use crate::{Body, Endpoint, Error, Exchange, Request, Response};
 
 pub fn exchange(number: usize, files: &Files) -> Result<Exchange, Error> {
     if let Some((one, other)) = &files.clash {
@@ -43,7 +43,9 @@ pub fn request(path: Option<&Path>, meta: &Meta) -> Result<Request, Error> {
 }
 
 fn request_body(path: &Path) -> Result<Body, Error> {
-    Ok(Body::of_file(path, to_utf8(read_regular(path)?)))
+    let bytes = to_utf8(read_regular(path)?);
+    misplaced_body(&bytes, false).map_or(Ok(()), |cause| Err(Error::invalid(path, cause)))?;
+    Ok(Body::of_file(path, bytes))
 }
 
 pub fn response(path: &Path, part: Part, meta: Meta) -> Result<Response, Error> {
@@ -53,11 +55,17 @@ pub fn response(path: &Path, part: Part, meta: Meta) -> Result<Response, Error> 
     let ending = meta.ending.unwrap_or_default();
     // A recorded cut explains a missing blank line, as does a hash that holds.
     let as_on_the_wire = original.is_some() || ending != Ending::Complete;
+    let (is_recorded, status) = (original.is_some(), meta.status.unwrap_or(200));
     let bytes = original.unwrap_or_else(|| to_utf8(saved));
+    let is_answer = status == 200
+        && meta.path.as_deref().map(Endpoint::of).unwrap_or_default().takes_messages();
+    if !is_recorded && let Some(cause) = misplaced_body(&bytes, is_answer) {
+        return Err(Error::invalid(path, cause));
+    }
     let is_stream = part == Part::Stream || (part == Part::Text && is_event_stream(&bytes));
     let bytes = if is_stream && !as_on_the_wire { with_last_blank_line(bytes) } else { bytes };
     Ok(Response {
-        status: meta.status.unwrap_or(200),
+        status,
         is_stream,
         headers_at: Duration::from_millis(meta.headers_ms.unwrap_or(0).into()),
         chunks: if edited { Vec::new() } else { meta.chunks(bytes.len()) },

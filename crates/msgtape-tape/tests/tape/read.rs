@@ -156,3 +156,36 @@ fn text_files_are_read_as_people_save_them() {
     assert_eq!(read_text(&scratch.write("b", utf16("é"))).unwrap(), "é");
     assert_says(read_text(&scratch.write("c", b"a\n\xe9")).unwrap_err(), "line 2 is not UTF-8");
 }
+
+#[test]
+fn a_body_that_is_plainly_not_the_apis_is_named() {
+    let pointer = "version https://git-lfs.github.com/spec/v1\noid sha256:4d7a\nsize 12345\n";
+    for (file, body, cause) in [
+        ("001.response.sse", pointer, "git lfs pull"),
+        ("001.request.json", pointer, "git lfs pull"),
+        ("001.response.sse", "data: {\"choices\":[]}\n\n", "an OpenAI stream"),
+        ("001.response.json", "<html>Sign in</html>", "an HTML page"),
+    ] {
+        let scratch = Scratch::new();
+        scratch.write(file, body);
+        let error = Tape::open(scratch.root()).unwrap_err().to_string();
+        assert!(error.contains(file) && error.contains(cause), "{error}");
+    }
+    let proxy_error = Scratch::new();
+    proxy_error.write("001.response.json", "<html>Bad Gateway</html>");
+    proxy_error.write("001.meta.json", r#"{"status": 502}"#);
+    assert_eq!(Tape::open(proxy_error.root()).unwrap().exchanges.len(), 1);
+}
+
+#[test]
+fn a_misspelt_field_is_refused_and_an_authors_own_is_not() {
+    let scratch = Scratch::new();
+    scratch.write("001.response.sse", stream("Hi"));
+    scratch.write("001.meta.json", r#"{"comment": "rate limit", "staus": 429}"#);
+    assert_says(
+        Tape::open(scratch.root()).unwrap_err(),
+        "no field `staus`; did you mean `status`?",
+    );
+    scratch.write("001.meta.json", r#"{"comment": "rate limit", "status": 429}"#);
+    assert!(Tape::open(scratch.root()).is_ok());
+}

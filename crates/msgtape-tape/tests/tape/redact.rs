@@ -246,3 +246,36 @@ proptest! {
         prop_assert!(redactor.exchange(&mut recorded).is_empty());
     }
 }
+
+#[test]
+fn a_plain_text_document_is_text() {
+    let document =
+        format!(r#"{{"type":"document","source":{{"type":"text","data":"KEY={KEY}"}}}}"#);
+    assert_eq!(
+        incoming(&Redactor::default(), KEY, &document),
+        Some(document.replace(KEY, "REDACTED"))
+    );
+}
+
+#[test]
+fn a_gateways_key_in_the_query_is_overwritten() {
+    let path = Redactor::default()
+        .path("/v1/messages?subscription-key=s3&sort_key=name", &Keys::default());
+    assert_eq!(path, "/v1/messages?subscription-key=REDACTED&sort_key=name");
+}
+
+#[test]
+fn a_key_that_a_broken_stream_cut_short_is_overwritten() {
+    let cut = writer().text(&["It is gateway", "-key-4f"]).cut();
+    let mut exchange = with_key(KEY, exchange(1, &saying("See gateway-key"), &cut));
+    Redactor::default().exchange(&mut exchange);
+    assert_eq!(exchange.response.as_ref().unwrap().reply().message.text(), "It is REDACTED");
+    assert_eq!(request_text(&exchange), saying("See gateway-key"));
+}
+
+#[test]
+fn a_secret_that_is_a_protocol_word_leaves_the_protocol_whole() {
+    let redactor = Redactor::new(&with_patterns(&["user|text"]), |_| None).unwrap();
+    let body = r#"{"role":"user","content":[{"type":"text","text":"I am user"}]}"#;
+    assert_eq!(incoming(&redactor, KEY, body), Some(body.replace("am user", "am REDACTED")));
+}
