@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from typing import Any
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
@@ -13,20 +13,20 @@ import pytest
 
 SERVER = os.environ.get("ANTHROPIC_BASE_URL")
 RUN = pytest.StashKey[str]()
+PASSED = pytest.StashKey[bool]()
 
 
 @pytest.fixture
-def tape(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[str]:
+def tape(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> str:
     """The base URL of this test's run. Clients made from now on find it by themselves."""
     if not SERVER:
         pytest.fail("this test needs msgtape: msgtape replay tapes -- pytest", pytrace=False)
     marker = request.node.get_closest_marker("tape")
     options = {"tape": tape_name(request.node.nodeid), **(marker.kwargs if marker else {})}
-    base_url = call("POST", f"{SERVER}/_msgtape/runs", options)["base_url"]
+    base_url: str = call("POST", f"{SERVER}/_msgtape/runs", options)["base_url"]
     request.node.stash[RUN] = base_url
     monkeypatch.setenv("ANTHROPIC_BASE_URL", base_url)
-    yield base_url
-    close_run(request.node, failed=True)  # It is still open only if the test never ran.
+    return base_url
 
 
 @pytest.hookimpl(wrapper=True)
@@ -34,21 +34,34 @@ def pytest_runtest_call(item: pytest.Item) -> Generator[None, None, None]:
     try:
         yield
     except BaseException:
-        item.add_report_section("call", "msgtape", close_run(item, failed=True))
+        item.add_report_section("call", "msgtape", problems(item, "GET"))
         raise
-    if problems := close_run(item, failed=False):
-        pytest.fail(problems, pytrace=False)
+    if report := problems(item, "GET"):
+        pytest.fail(report, pytrace=False)
+    item.stash[PASSED] = True
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
+    """Closes the run last, since other fixtures may call the API or fail as they end."""
+    passed = False
+    try:
+        yield
+        passed = PASSED in item.stash
+    finally:
+        report = problems(item, "DELETE", "" if passed else "?failed=true")
+    if passed and report:
+        pytest.fail(report, pytrace=False)
 
 
 def pytest_configure(config: pytest.Config) -> None:
     config.addinivalue_line("markers", "tape(**options): faults, vars and more for a test's run")
 
 
-def close_run(item: pytest.Item, failed: bool) -> str:
+def problems(item: pytest.Item, method: str, query: str = "") -> str:
     if RUN not in item.stash:
         return ""
-    verdict = call("DELETE", item.stash[RUN] + ("?failed=true" if failed else ""))
-    del item.stash[RUN]
+    verdict = call(method, item.stash[RUN] + query)
     return "" if verdict["ok"] else str(verdict["report"])
 
 

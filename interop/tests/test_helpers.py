@@ -17,8 +17,13 @@ def test_pytest_under_xdist(upstream: Upstream) -> None:
     shutil.copytree(CHECKOUT / "interop/suites/python", ".", dirs_exist_ok=True)
     shutil.copy(CHECKOUT / "helpers/conftest.py", ".")
     msgtape(*recording(upstream), *VARS, *PYTEST, TODAY="2026-01-31")
+    assert (len(upstream.requests), len(tapes()), len(failures())) == (14, 13, 13)
+
+    again = [*recording(upstream), "--rerecord", "**", *PYTEST, "-k", "teardown"]
+    msgtape(*again, status=1, TODAY="2026-02-01", BREAK_TEARDOWN="yes")
     upstream.stop()
-    assert len(upstream.requests) == len(tapes()) == len(failures()) == 12
+    first = Path("tapes/test_agent/test_with_a_call_in_teardown/001.request.json")
+    assert "2026-01-31" in first.read_text()
     assert "test_agent/TestGreeting/test_with_errors_swallowed" in tapes()
 
     msgtape("replay", "tapes", "--strict", *PYTEST, TODAY="2027-06-01", SKIP="yes")

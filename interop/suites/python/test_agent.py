@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 import anthropic
@@ -29,3 +30,13 @@ def test_that_is_skipped() -> None:
     if os.environ.get("SKIP"):
         pytest.skip("not today")
     assert ask("Shall we?")
+
+
+@pytest.fixture
+def farewell(tape: str) -> Iterator[None]:
+    yield
+    assert ask("Goodbye") and not os.environ.get("BREAK_TEARDOWN")
+
+
+def test_with_a_call_in_teardown(farewell: None) -> None:
+    assert ask(f"Hello on {os.environ['TODAY']}")

@@ -63,6 +63,7 @@ impl Recorder {
         transport: Transport,
         options: Options,
     ) -> Result<Self, StartError> {
+        let options = options.after(tape.as_ref())?;
         let store = Store::create(tape.as_ref(), transport.upstream(), options)?.into();
         Ok(Self { transport, store, via: Via::unique().into(), closed: watch::Sender::new(false) })
     }

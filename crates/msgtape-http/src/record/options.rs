@@ -1,9 +1,11 @@
 //! How a recording is made.
 
+use std::path::Path;
 use std::sync::Arc;
 
+use msgtape_tape::matching::Rules;
 use msgtape_tape::redact::{PatternError, Redactor};
-use msgtape_tape::{Overwrite, RedactRules, Var};
+use msgtape_tape::{Manifest, Overwrite, RedactRules, Var};
 
 /// The settings of a [`Recorder`](super::Recorder).
 #[derive(Debug, Clone)]
@@ -53,6 +55,26 @@ impl Default for Options {
             also: Vec::new(),
             on_problem: |_| {},
         }
+    }
+}
+
+impl Options {
+    /// Adds the rules of the tape that is to be replaced: above all, what it redacted stays redacted.
+    pub(super) fn after(mut self, tape: &Path) -> Result<Self, StartError> {
+        if self.overwrite == Overwrite::Never {
+            return Ok(self);
+        }
+        let old = Manifest::of_tape(tape)?;
+        let ours =
+            Rules { vars: self.vars, ignore: self.ignore, redact: self.redaction.rules.clone() };
+        let Rules { vars, ignore, redact } = ours.after(&old);
+        if redact != self.redaction.rules {
+            self.redaction = Redaction::new(redact, |name| std::env::var(name).ok())?;
+        }
+        let mut also = [old.also, self.also].concat();
+        also.sort();
+        also.dedup();
+        Ok(Self { vars, ignore, also, ..self })
     }
 }
 

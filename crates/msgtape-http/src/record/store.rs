@@ -50,7 +50,8 @@ impl Store {
         let source = upstream.to_string();
         let source = redaction.redactor.text(&source, &Keys::default());
         let plain = Manifest::new(Origin::Recorded, source);
-        let manifest = Manifest { redact: redaction.rules, vars, ignore, ..plain };
+        let manifest =
+            Manifest { redact: redaction.rules, vars, ignore, also: also.clone(), ..plain };
         Ok(Self {
             writer: TapeWriter::create(tape, &manifest, overwrite)?,
             redactor: redaction.redactor,

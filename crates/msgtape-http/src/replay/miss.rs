@@ -38,10 +38,12 @@ pub(super) fn explain(
         (None, None) if on_route > 0 => format!("has used up its {on_route} responses. {AGAIN}"),
         (None, None) => format!("is not on the tape, which has {}", other_calls(matcher, route)),
     };
-    match matcher.damaged() {
-        Some(error) => format!("{route} {cause}\nOne recorded request cannot be read. {error}"),
-        None => format!("{route} {cause}"),
-    }
+    let damaged =
+        matcher.damaged().map(|error| format!("\nOne recorded request cannot be read. {error}"));
+    let unset = matcher
+        .unset_variable()
+        .map(|name| format!("\nThe tape redacts ${name}, which is not set now."));
+    [format!("{route} {cause}")].into_iter().chain(damaged).chain(unset).collect()
 }
 
 const AGAIN: &str = "Each exchange is served once: record the tape again, or use --repeat.";

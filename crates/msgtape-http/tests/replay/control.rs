@@ -115,7 +115,6 @@ async fn a_miss_or_a_fault_belongs_to_its_run() {
     assert_eq!((&verdict["ok"], &verdict["problems"][0]["kind"]), (&json!(false), &json!("miss")));
     assert!(verdict["report"].as_str().unwrap().contains("+ \"Wind?\""));
     assert_eq!(suite.close(&lenient, "").await["ok"], true);
-    assert_eq!(lenient.client.ask(&asking("Tide?")).await.status, 404);
     assert!(suite.service.finish(true).await.unwrap().is_ok());
 }
 
@@ -204,4 +203,21 @@ async fn a_foreign_web_page_cannot_reach_the_root() {
         post("/v1/messages", asking("Tide?")).header("origin", "http://localhost:3000");
     assert_eq!(suite.client.send(from_test_dom.unwrap()).await.text(), "Low");
     assert!(suite.service.finish(true).await.unwrap().is_ok());
+}
+
+#[tokio::test]
+async fn an_open_run_tells_its_misses_and_a_late_request_counts_at_the_end() {
+    let folder = tempfile::tempdir().unwrap();
+    save(&folder.path().join("tide"), "Tide?", "Low");
+    let suite = Suite::new(folder.path(), None);
+    let run = suite.open(json!({"tape": "tide"})).await;
+    let so_far = async || run.client.send(msgtape_http::transport::Request::get("")).await.json();
+    assert_eq!(so_far().await["ok"], true);
+    run.client.ask(&asking("Wind?")).await;
+    assert_eq!(so_far().await["problems"][0]["kind"], "miss");
+
+    suite.close(&run, "").await;
+    assert_eq!(run.client.ask(&asking("Tide?")).await.status, 404);
+    let summary = suite.service.finish(true).await.unwrap();
+    assert_eq!(kinds(&summary.verdicts[0]), [ProblemKind::Miss]);
 }

@@ -135,3 +135,14 @@ async fn chunks_pauses_and_endings_survive_recording_and_replay() {
         assert!(start.elapsed() >= pause * 3);
     }
 }
+
+#[tokio::test]
+async fn a_run_that_is_never_closed_leaves_its_tape_as_it_was() {
+    let (folder, upstream) = (tempfile::tempdir().unwrap(), upstream());
+    save(&folder.path().join("tide"), "Now?", "Stale");
+    let suite = Suite::new(folder.path(), recording(&upstream, false, &["tide".into()]));
+    suite.open(json!({"tape": "tide"})).await.client.ask(&asking("Now?")).await;
+    assert!(!suite.service.finish(true).await.unwrap().is_ok());
+    assert_eq!(answer_on(&folder.path().join("tide")), "Stale");
+    assert_eq!(answer_on(&folder.path().join("tide.recording")), "Fresh");
+}

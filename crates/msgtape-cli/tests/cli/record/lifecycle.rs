@@ -142,3 +142,17 @@ fn the_command_keeps_its_credentials_only_if_it_may_record() {
         assert!(recording.contains(kept) && replaying.contains(kept), "{kept}");
     }
 }
+
+#[tokio::test]
+async fn a_tape_that_is_replaced_keeps_its_rules() {
+    let ((_upstream, url), sandbox) = (upstream(echo), Sandbox::new());
+    for rules in [&["--redact", r"pin-\d+", "--ignore", "/top_k", "--also", "/v1/files"][..], &[]] {
+        let mut command = sandbox.command(&["record", "tape", "--force", "--upstream", &url]);
+        let recorder = Running::start(command.args(rules).args(WAITER));
+        recorder.call(prompt("Use pin-1234")).await;
+        recorder.exit(0);
+        assert!(sandbox.read("tape/001.request.json").contains("Use REDACTED"));
+        let manifest = sandbox.read("tape/tape.json");
+        assert!(manifest.contains("/top_k") && manifest.contains("/v1/files"), "{manifest}");
+    }
+}

@@ -49,7 +49,7 @@ struct Opened<'a> {
 }
 
 #[derive(Serialize)]
-struct Closed<'a> {
+struct Told<'a> {
     ok: bool,
     #[serde(flatten)]
     verdict: &'a Verdict,
@@ -58,8 +58,12 @@ struct Closed<'a> {
 
 impl Service {
     pub(super) async fn control(&self, mut request: Request) -> Result<Response, Refusal> {
-        let unknown =
-            || Refusal::new(404, format!("the control API is POST {RUNS} and DELETE {RUNS}/ID"));
+        let unknown = || {
+            Refusal::new(
+                404,
+                format!("the control API is POST {RUNS}, and GET or DELETE {RUNS}/ID"),
+            )
+        };
         let rest = request.uri.path().strip_prefix(RUNS).ok_or_else(unknown)?;
         let rest = rest.strip_prefix('/').unwrap_or(rest);
         let (id, path) = rest.split_once('/').unwrap_or((rest, ""));
@@ -67,8 +71,12 @@ impl Service {
             (&Method::POST, "", "") => self.open(&request).await,
             (_, "", _) => Err(unknown()),
             (&Method::DELETE, id, "") => self.close(id, &request).await,
-            (_, id, path) => {
+            (&Method::GET, id, "") => {
                 let session = lock(&self.0.runs).open.get(id).cloned().ok_or_else(no_such_run)?;
+                Ok(told(&session.so_far()))
+            }
+            (_, id, path) => {
+                let session = lock(&self.0.runs).route(id).ok_or_else(no_such_run)?;
                 let query =
                     request.uri.query().map(|query| format!("?{query}")).unwrap_or_default();
                 request.uri = Uri::try_from(format!("/{path}{query}")).map_err(|_| unknown())?;
@@ -100,10 +108,10 @@ impl Service {
         // A task of its own, so that a recording is finished even if the client hangs up.
         let closing = tokio::spawn(async move { session.close(success).await });
         let verdict = closing.await.map_err(|panic| Refusal::new(500, panic))?;
-        let ok = verdict.is_ok();
         let mut runs = lock(&self.0.runs);
-        *if ok { &mut runs.passed } else { &mut runs.failed } += 1;
-        Ok(json(200, &Closed { ok, report: verdict.to_string(), verdict: &verdict }))
+        *if verdict.is_ok() { &mut runs.passed } else { &mut runs.failed } += 1;
+        runs.closed.insert(id.into(), (verdict.tape.clone(), 0));
+        Ok(told(&verdict))
     }
 }
 
@@ -160,6 +168,10 @@ impl Opening {
 fn unguessable_id() -> String {
     let keyed = RandomState::new();
     format!("{:016x}{:016x}", keyed.hash_one(0), keyed.hash_one(1))
+}
+
+fn told(verdict: &Verdict) -> Response {
+    json(200, &Told { ok: verdict.is_ok(), report: verdict.to_string(), verdict })
 }
 
 fn no_such_run() -> Refusal {

@@ -16,7 +16,7 @@ use tokio::sync::OnceCell;
 pub use recording::Recording;
 
 use super::run::answer::{is_probe, not_replayed};
-use super::{Options, Problem, Verdict, lock};
+use super::{Options, Problem, ProblemKind, Verdict, lock};
 use crate::server::{Handler, Request, Response};
 use library::Library;
 use session::Session;
@@ -40,6 +40,8 @@ struct Shared {
 #[derive(Debug, Default)]
 struct Runs {
     open: HashMap<String, Session>,
+    /// Each closed run's tape, and how many requests have come for it since.
+    closed: HashMap<String, (String, usize)>,
     passed: usize,
     failed: usize,
 }
@@ -47,7 +49,7 @@ struct Runs {
 /// How everything went, when a service ends.
 #[derive(Debug, Clone, Default)]
 pub struct Summary {
-    /// Of the run at the root, unless only the control API was used, and of runs left open.
+    /// Of the run at the root, unless only the control API was used, and of runs left open or called late.
     pub verdicts: Vec<Verdict>,
     /// How many runs were closed with a good verdict.
     pub passed: usize,
@@ -76,14 +78,21 @@ impl Service {
         self.0.library.may_record()
     }
 
-    /// Ends every run. A recording takes its tape's place only with `success`. It fails if the run
+    /// Ends every run. A recording at the root takes its tape's place only with `success`. It fails if the run
     /// at the root was asked for and could not be opened.
     pub async fn finish(&self, success: bool) -> Result<Summary, String> {
-        let Runs { open, passed, failed } = std::mem::take(&mut *lock(&self.0.runs));
+        let Runs { open, closed, passed, failed } = std::mem::take(&mut *lock(&self.0.runs));
         let mut verdicts = Vec::new();
         for session in open.into_values() {
-            verdicts.push(session.close(success).await);
+            // Its test never said that it passed, and may have died half way.
+            verdicts.push(session.close(false).await);
         }
+        let late = closed.into_values().filter(|(_, requests)| *requests > 0);
+        verdicts.extend(late.map(|(tape, requests)| {
+            let problem =
+                Problem::new(ProblemKind::Miss, "a request came after its run was closed");
+            Verdict { tape, requests, problems: vec![problem], ..Verdict::default() }
+        }));
         verdicts.sort_by(|a, b| a.tape.cmp(&b.tape));
         match self.0.root.get() {
             Some(root) => verdicts.insert(0, root.clone()?.close(success).await),
@@ -144,6 +153,16 @@ impl Handler for Service {
         } else {
             self.answer_at_root(request).await
         }
+    }
+}
+
+impl Runs {
+    /// The open run with this id. A request for a closed one is counted.
+    fn route(&mut self, id: &str) -> Option<Session> {
+        if let Some((_, late)) = self.closed.get_mut(id) {
+            *late += 1;
+        }
+        self.open.get(id).cloned()
     }
 }
 

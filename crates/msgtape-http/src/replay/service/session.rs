@@ -4,12 +4,11 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use msgtape_tape::Manifest;
 use msgtape_tape::matching::Rules;
 
 use super::Refusal;
 use super::library::Task;
-use crate::record::{self, Recorder, Redaction, Shortfall};
+use crate::record::{self, Recorder, Shortfall};
 use crate::replay::{Mode, Options, Problem, ProblemKind, Run, Verdict};
 use crate::server::{Handler, Request, Response};
 
@@ -33,13 +32,8 @@ impl Session {
             Task::Replay(tapes) => return Ok(Self::Replay(Run::new(tapes, options)?)),
             Task::Record(tape, overwrite, recording) => (tape, overwrite, recording),
         };
-        // A tape that is recorded again keeps its rules, above all what it redacts.
-        let Rules { vars, ignore, redact } = options.rules.after(&Manifest::of_tape(&tape)?);
-        let mut settings = record::Options { overwrite, vars, ignore, ..recording.options.clone() };
-        if redact != options.rules.redact {
-            let redaction = Redaction::new(redact, |name| std::env::var(name).ok());
-            settings.redaction = redaction.map_err(|error| Refusal::new(422, error))?;
-        }
+        let Rules { vars, ignore, .. } = options.rules;
+        let settings = record::Options { overwrite, vars, ignore, ..recording.options.clone() };
         let recorder = Recorder::start(&tape, recording.transport.clone(), settings);
         let recorder = recorder.map_err(|error| Refusal::new(409, error))?;
         let has_faults = !options.faults.is_empty();
@@ -64,6 +58,18 @@ impl Session {
         }
     }
 
+    /// The misses and refusals so far. All else is known only at the end.
+    pub fn so_far(&self) -> Verdict {
+        let mut verdict = match self {
+            Self::Replay(run) => run.verdict(),
+            Self::Record(capture) => capture.blank_verdict(),
+        };
+        verdict
+            .problems
+            .retain(|problem| matches!(problem.kind, ProblemKind::Miss | ProblemKind::Refusal));
+        verdict
+    }
+
     /// A recording takes its tape's place only with `success`.
     pub async fn close(&self, success: bool) -> Verdict {
         match self {
@@ -74,15 +80,15 @@ impl Session {
 }
 
 impl Capture {
+    fn blank_verdict(&self) -> Verdict {
+        let (tape, requests) =
+            (self.tape.display().to_string(), self.requests.load(Ordering::Relaxed));
+        Verdict { tape, mode: Mode::Record, requests, ..Verdict::default() }
+    }
+
     async fn close(&self, success: bool) -> Verdict {
         let outcome = self.recorder.finish(success).await;
-        let mut verdict = Verdict {
-            tape: self.tape.display().to_string(),
-            mode: Mode::Record,
-            requests: self.requests.load(Ordering::Relaxed),
-            served: outcome.exchanges,
-            ..Verdict::default()
-        };
+        let mut verdict = Verdict { served: outcome.exchanges, ..self.blank_verdict() };
         let told = outcome.to_string();
         match outcome.shortfall {
             None => told.lines().for_each(|line| verdict.add_note(line.into())),
