@@ -5,8 +5,9 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use msgtape::driver::{self, Key, Live, Report, Session, Taping};
+use msgtape::driver::{self, Key, Live, Report, Session, Taping, TurnError};
 use msgtape::scenario::{Expectations, Label, Scenario};
+use msgtape_client::Failure;
 use msgtape_http::record::Recording;
 use msgtape_http::transport::{Transport, Upstream};
 use msgtape_tape::diff::{self, Subject};
@@ -60,19 +61,27 @@ async fn record(folder: &Path, upstream: Transport, key: Key) -> anyhow::Result<
         conversed = converse(&scenario, live) => conversed,
     };
     let recording = taping.close().await;
-    match conversed.and_then(|()| inspect(&scenario, &recording)) {
+    if let Err(cause) = conversed {
+        recording.discard();
+        return Err(cause);
+    }
+    match inspect(&scenario, &recording) {
         Ok(new) if is_news(folder, &new) => {
             let outcome = recording.finish(true);
             ensure!(outcome.is_saved(), "{outcome}");
             say(outcome);
             Ok(true)
         }
-        unchanged => {
+        Ok(_) => {
             recording.discard();
-            unchanged?;
             say("The new recording equals the tape, so no file has changed.");
             Ok(false)
         }
+        // Its responses were paid for, and show what came instead.
+        Err(cause) => match recording.finish(false).kept_at {
+            Some(kept) => bail!("{cause}. See what came with `msgtape show {}`", kept.display()),
+            None => Err(cause),
+        },
     }
 }
 
@@ -110,8 +119,18 @@ fn inspect(scenario: &Scenario, recording: &Recording) -> anyhow::Result<Tape> {
     let mut expectations = Expectations::new(&scenario.expect);
     let outcomes = driver::play(scenario, &tape, |report| expectations.observe(report))?;
     expectations.verdict().map_err(|missing| anyhow!(missing))?;
-    let has_answer = outcomes.iter().any(|outcome| matches!(outcome, Ok(Some(_))));
-    ensure!(has_answer || !scenario.expect.is_empty(), "no turn was answered");
+    let mut allowed_failures = scenario.expect.iter().filter(|label| label.to_string() == "failed");
+    for (number, (turn, outcome)) in (1..).zip(scenario.turns.iter().zip(outcomes)) {
+        let is_expected = outcome.is_err() && allowed_failures.next().is_some();
+        match (outcome, &turn.abort_after) {
+            (Ok(_), Some(_)) => bail!("turn {number} ended before its `abort_after` came"),
+            (Err(TurnError::Attempt(Failure::Aborted)), _) | (Ok(_), None) => {}
+            (Err(cause), _) => ensure!(
+                is_expected,
+                "turn {number} failed, and `expect` has no `failed` for it: {cause}"
+            ),
+        }
+    }
     Ok(tape)
 }
 
@@ -179,6 +198,25 @@ mod tests {
         assert!(record_answer(thinks("bmV3").text(&["At one."]), &folder).await.unwrap());
         assert_ne!(Tape::open(&folder).unwrap(), old);
         assert_eq!(std::fs::read_to_string(folder.join(Scenario::FILE)).unwrap(), SCENARIO);
-        assert_eq!(std::fs::read_dir(fixtures.path()).unwrap().count(), 1);
+        assert!(Tape::exists(fixtures.path().join("tide.recording")));
+        assert_eq!(std::fs::read_dir(fixtures.path()).unwrap().count(), 2);
+    }
+
+    #[tokio::test]
+    async fn a_turn_that_does_not_go_as_written_is_not_recorded() {
+        for (turn, cause) in [
+            (r#"{ say = "/thnk" }"#, "turn 2 failed"),
+            (r#"{ say = "Hi", abort_after = "advisor_start" }"#, "turn 2 ended before"),
+        ] {
+            let fixtures = tempfile::tempdir().unwrap();
+            let folder = fixtures.path().join("tide");
+            std::fs::create_dir(&folder).unwrap();
+            let scenario = format!("model = 'local'\nturns = [{{ say = 'Hi' }}, {turn}]");
+            std::fs::write(folder.join(Scenario::FILE), scenario).unwrap();
+            let refused =
+                record_answer(StreamWriter::new("local").text(&["Hello."]), &folder).await;
+            assert!(refused.unwrap_err().to_string().starts_with(cause));
+            assert!(!Tape::exists(&folder));
+        }
     }
 }

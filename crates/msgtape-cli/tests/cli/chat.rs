@@ -275,3 +275,15 @@ fn a_closed_pipe_ends_the_conversation_quietly() {
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(0), &b""[..]));
     assert!(upstream.bodies().len() < 3);
 }
+
+#[test]
+fn a_conversation_with_no_reply_replaces_no_fixture() {
+    let sandbox = Sandbox::new();
+    let answer = stream(StreamWriter::new("m").text(&["Hello."]).finish("end_turn"));
+    let api = Upstream::start([answer, Response::error(404, "no such path")]);
+    let flags = ["--model", "m", "--record", "tape", "--force"];
+    assert_eq!(api.chat(&sandbox, &flags, "first\n").status, 0);
+    assert_eq!(api.chat(&sandbox, &flags, "second\n").status, 1);
+    assert!(sandbox.read("tape/scenario.toml").contains("first"));
+    assert!(sandbox.read("tape.recording/scenario.toml").contains("second"));
+}

@@ -17,7 +17,7 @@ pub struct Label(String);
 /// Ticks off a scenario's `expect` list as the reports come.
 #[derive(Debug)]
 pub struct Expectations<'s> {
-    remaining: &'s [Label],
+    expected: &'s [Label],
     met: usize,
 }
 
@@ -32,7 +32,8 @@ impl Label {
         }))
     }
 
-    /// Whether it belongs in an outline: a block's start, an advisor's outcome or a response's end.
+    /// Whether it belongs in an outline: a block's start, an advisor's outcome, a response's end or
+    /// a turn's failure.
     pub fn is_landmark(&self) -> bool {
         matches!(
             self.0.split(':').next().unwrap_or_default(),
@@ -47,6 +48,7 @@ impl Label {
                 | "block"
                 | "error"
                 | "round"
+                | "failed"
         )
     }
 
@@ -105,20 +107,21 @@ impl fmt::Display for Label {
 impl<'s> Expectations<'s> {
     /// Nothing is met yet.
     pub fn new(expected: &'s [Label]) -> Self {
-        Self { remaining: expected, met: 0 }
+        Self { expected, met: 0 }
     }
 
     /// Takes the next report.
     pub fn observe(&mut self, report: Report<'_>) {
-        if self.remaining.first().is_some_and(|next| next.matches(report)) {
-            self.remaining = &self.remaining[1..];
+        if self.expected.get(self.met).is_some_and(|next| next.matches(report)) {
             self.met += 1;
         }
     }
 
     /// Fails with a sentence about the first label that never came.
     pub fn verdict(&self) -> Result<(), String> {
-        let Some(missing) = self.remaining.first() else { return Ok(()) };
-        Err(format!("`{missing}`, item {} of the scenario's `expect`, never came", self.met + 1))
+        let Some(missing) = self.expected.get(self.met) else { return Ok(()) };
+        let after = self.expected[..self.met].last().map(|before| format!(" after `{before}`"));
+        let (item, after) = (self.met + 1, after.unwrap_or_default());
+        Err(format!("`{missing}`, item {item} of the scenario's `expect`, never came{after}"))
     }
 }

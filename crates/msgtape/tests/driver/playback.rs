@@ -71,7 +71,7 @@ fn expectations_are_met_in_order_only() {
     };
     assert_eq!(verdict(r#"["status", "text", "round:end_turn"]"#), Ok(()));
     assert!(verdict(r#"["round:refusal"]"#).is_err());
-    let missing = "`text`, item 2 of the scenario's `expect`, never came";
+    let missing = "`text`, item 2 of the scenario's `expect`, never came after `round`";
     assert_eq!(verdict(r#"["round", "text"]"#), Err(missing.into()));
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, ensure};
 use msgtape::driver::{Key, Live, Outcome, Report, Taping};
 use msgtape::scenario::{Label, Scenario, Turn};
 use msgtape_http::transport::Transport;
-use msgtape_tape::Overwrite;
+use msgtape_tape::{Overwrite, Tape};
 
 use super::screen::Screen;
 
@@ -15,6 +15,8 @@ pub struct Recording {
     scenario: Scenario,
     /// Whether the current turn has had a response from the upstream.
     has_reply: bool,
+    /// A tape that is already there gives way only to a conversation with a reply.
+    may_replace: bool,
 }
 
 impl Recording {
@@ -31,11 +33,12 @@ impl Recording {
             tape.display()
         );
         let (taping, live) = Taping::start(tape, Overwrite::forced(force), upstream, key)?;
-        Ok((Self { taping, scenario, has_reply: false }, live))
+        Ok((Self { taping, scenario, has_reply: false, may_replace: !Tape::exists(tape) }, live))
     }
 
     pub fn observe(&mut self, report: Report<'_>) {
         self.has_reply |= matches!(report, Report::Reply(_));
+        self.may_replace |= self.has_reply;
         self.scenario.expect.extend(Label::of(report).filter(Label::is_landmark));
     }
 
@@ -44,13 +47,16 @@ impl Recording {
         let has_reply = std::mem::take(&mut self.has_reply);
         if has_reply || outcome.as_ref().err().and_then(Taping::unreachable).is_none() {
             self.scenario.turns.push(turn.clone());
+        } else {
+            // That is its `failed`.
+            self.scenario.expect.pop();
         }
     }
 
     /// Gives whether the tape was saved.
     pub async fn finish(self, screen: &Screen) -> anyhow::Result<bool> {
         let scenario = self.taping.redacted(self.scenario);
-        let outcome = self.taping.close().await.finish(true);
+        let outcome = self.taping.close().await.finish(self.may_replace);
         let folder =
             if outcome.is_saved() { Some(&outcome.tape) } else { outcome.kept_at.as_ref() };
         if let Some(path) = folder.map(|folder| folder.join(Scenario::FILE)) {
