@@ -55,15 +55,17 @@ impl Inputs {
         let mut messages = vec![message("user", format!("Go {}", self.words(60)).into())];
         for round in 0..rounds {
             let id = format!("toolu_{round:024}");
-            let note = block("text").with("text", format!("Next {}", self.words(330)));
+            let note = block("text").with("text", format!("Next {}", self.words(295)));
             let input = Object::default().with("path", self.words(30));
             let call = block("tool_use").with("id", &*id).with("name", "read").with("input", input);
             let lines = Vec::from_iter((0..24).map(|_| self.words(59)));
             let result =
                 block("tool_result").with("tool_use_id", id).with("content", lines.join("\n"));
+            // llmposter refuses a user message that has no text.
+            let nudge = block("text").with("text", "Go on.");
             messages.extend([
                 message("assistant", Field::array([note, call])),
-                message("user", Field::array([result])),
+                message("user", Field::array([result, nudge])),
             ]);
         }
         let request =

@@ -1,6 +1,7 @@
 //! Replay under wrk, beside three mock servers that give a reply of the same length.
 
 use std::process::Command;
+use std::time::Instant;
 
 use anyhow::{Context, ensure};
 use msgtape_protocol::Reply;
@@ -13,6 +14,7 @@ use crate::{Bench, report, timing};
 /// Clients, and whether each request has a connection of its own.
 const LOADS: [(u32, bool); 4] = [(16, false), (256, false), (16, true), (256, true)];
 const SECONDS: &str = "3s";
+const STARTS: usize = 15;
 
 struct Contender {
     name: &'static str,
@@ -26,6 +28,8 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     let (small, large) = (bench.inputs.request(0), bench.inputs.request(100));
     let contenders = prepare(bench, [&small, &large])?;
     let shuffled = reordered(Document::parse(&large)?.root()).to_string();
+    // No longer equal, so it is redacted and linted before it is matched.
+    let equivalent = large.replacen('{', r#"{"cache_control":{"type":"ephemeral"},"#, 1);
     let size = format!("{} KB, 201 messages", large.len() / 1000);
     let mut summary = Vec::new();
     let mut memory = vec![0; contenders.len()];
@@ -35,7 +39,8 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     let requests = [
         ("small".into(), &small, 10.0),
         (size.clone(), &large, 4.0),
-        (size + ", reordered", &shuffled, 2.0),
+        (size.clone() + ", reordered", &shuffled, 2.0),
+        (size + ", equivalent", &equivalent, 2.0),
     ];
     for (name, request, target) in requests {
         let mut best = Vec::new();
@@ -62,8 +67,13 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
         ));
     }
 
-    let start_up =
-        |contender: &Contender| timing::repeated(|| contender.start(bench, &small).map(drop));
+    let start_up = |contender: &Contender| {
+        let once = |_| {
+            let begun = Instant::now();
+            contender.start(bench, &small).map(|_server| begun.elapsed().as_secs_f64())
+        };
+        (0..STARTS).map(once).collect::<anyhow::Result<_>>().map(timing::median)
+    };
     let times = contenders.iter().map(start_up).collect::<Result<Vec<_>, _>>()?;
     let smaller = |values: &[f64]| values[1..].iter().copied().fold(f64::MAX, f64::min) / values[0];
     summary.push((

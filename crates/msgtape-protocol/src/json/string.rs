@@ -1,5 +1,10 @@
 //! JSON strings, decoded into a buffer that the caller reuses, which serde_json cannot do.
 
+use wide::u8x16;
+
+/// How many bytes are searched at once.
+const BLOCK: usize = 16;
+
 /// How decoding a string went.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Unescaped {
@@ -32,45 +37,26 @@ pub fn quote_into(text: &str, out: &mut String) {
 /// The position of the first quote, backslash or control character.
 #[inline(always)]
 pub(crate) fn find_special(bytes: &[u8]) -> Option<usize> {
-    let mut at = 0;
-    while let Some(word) = bytes[at..].first_chunk() {
-        if let Some(within) = special_in_word(word) {
-            return Some(at + within);
-        }
-        at += 8;
-        if at == 32 {
-            at += plain_blocks(&bytes[at..]);
+    let (blocks, rest) = bytes.as_chunks();
+    for (nth, block) in blocks.iter().enumerate() {
+        if let Some(within) = special_in_block(block) {
+            return Some(nth * BLOCK + within);
         }
     }
     match bytes.last_chunk() {
-        // What this word shares with the one before is known to be plain.
-        Some(word) => special_in_word(word).map(|within| bytes.len() - 8 + within),
-        None => bytes.iter().position(|&byte| is_special(byte)),
+        // What this block shares with the one before is known to be plain.
+        Some(block) => special_in_block(block).map(|within| bytes.len() - BLOCK + within),
+        None => rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..0x20)),
     }
 }
 
-/// Tests eight bytes at once: a subtraction borrows into a byte's top bit only where it was smaller.
 #[inline(always)]
-fn special_in_word(word: &[u8; 8]) -> Option<usize> {
-    const ONES: u64 = u64::MAX / 255;
-    let word = u64::from_le_bytes(*word);
-    // Flipping one bit moves the quote next to the control characters.
-    let quote_or_control = (word ^ (ONES * 0x02)).wrapping_sub(ONES * 0x21);
-    let backslash = (word ^ (ONES * u64::from(b'\\'))).wrapping_sub(ONES);
-    let found = (quote_or_control | backslash) & !word & (ONES << 7);
-    (found != 0).then(|| found.trailing_zeros() as usize / 8)
-}
-
-/// How much of a long string can be skipped in blocks, which the compiler vectorises.
-fn plain_blocks(bytes: &[u8]) -> usize {
-    let is_plain =
-        |block: &&[u8; 32]| !block.iter().fold(false, |found, &byte| found | is_special(byte));
-    bytes.as_chunks().0.iter().take_while(is_plain).count() * 32
-}
-
-#[inline(always)]
-fn is_special(byte: u8) -> bool {
-    (byte == b'"') | (byte == b'\\') | (byte < 0x20)
+fn special_in_block(block: &[u8; BLOCK]) -> Option<usize> {
+    let bytes = u8x16::from(*block);
+    let is = |byte| bytes.simd_eq(u8x16::splat(byte));
+    let is_control = bytes.min(u8x16::splat(0x1f)).simd_eq(bytes);
+    let found = (is(b'"') | is(b'\\') | is_control).to_bitmask();
+    (found != 0).then(|| found.trailing_zeros() as usize)
 }
 
 /// The length of a leading escape, if there is a valid one.
