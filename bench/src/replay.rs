@@ -132,7 +132,10 @@ fn prepare(bench: &mut Bench, requests: [&str; 2]) -> anyhow::Result<Vec<Contend
     let peer = |name: &'static str, args: &'static [&str]| {
         Box::new(move |bench: &Bench| {
             let mut command = bench.program(bench.options.peers.join("bin").join(name));
-            command.args(args).env("RUST_LOG", "off").env("LLMSIM_HOST", "127.0.0.1");
+            command
+                .args(args)
+                .env("RUST_LOG", "llmsim::=off,tower_http::=off")
+                .env("LLMSIM_HOST", "127.0.0.1");
             command
         })
     };

@@ -9,7 +9,7 @@ use clap::CommandFactory;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Example:
-  msgtape completions bash > ~/.local/share/bash-completion/completions/msgtape")]
+  source <(msgtape completions bash)")]
 pub struct Args {
     /// The shell to complete for
     shell: clap_complete::Shell,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use msgtape_http::replay::{Fault, Match, Options, Pace, Recording, Service, Summary};
 use msgtape_http::server::Server;
 use msgtape_tape::matching::Rules;
@@ -38,8 +39,8 @@ pub struct Args {
     #[arg(required = true, value_name = "TAPE")]
     tapes: Vec<PathBuf>,
 
-    /// What answers a request that equals none recorded: one that means the same, or the next
-    #[arg(long = "match", value_name = "content|order", default_value = "content")]
+    /// For a request with no exact match, serve an equivalent one (content) or the next (order)
+    #[arg(long = "match", value_name = "HOW", default_value = "content", value_parser = match_parser())]
     matching: Match,
 
     /// Leave a part of the request out of matching, as in /tools/*/description
@@ -82,6 +83,10 @@ pub struct Args {
 
     #[command(flatten, next_help_heading = "Recording")]
     recording: RecordingArgs,
+}
+
+fn match_parser() -> impl TypedValueParser<Value = Match> {
+    PossibleValuesParser::new(["content", "order"]).try_map(|name| name.parse())
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {

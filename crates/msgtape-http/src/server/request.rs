@@ -44,7 +44,7 @@ impl Request {
 }
 
 /// Large bodies being read at a time. The rest wait in the kernel, which keeps our memory flat.
-const LARGE_READS: usize = 8;
+const LARGE_READS: usize = 4;
 
 /// How long a large body keeps its turn, so that a slow client holds up nobody.
 const TURN: Duration = Duration::from_millis(25);

@@ -30,7 +30,7 @@ Examples:
   msgtape check tests/cassettes --allow unknown-field
   msgtape check tapes --strict --format junit > report.xml
 
-Exit status: 0 no error, 1 an error (with --strict, or a warning), 2 could not run.")]
+Exit status: 0 no error, 1 an error (or, with --strict, a warning), 2 could not run.")]
 pub struct Args {
     /// What to check
     #[arg(required = true, value_name = "PATH")]
