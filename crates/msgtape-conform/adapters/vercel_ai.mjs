@@ -8,9 +8,11 @@ const anthropic = createAnthropic({ baseURL: `${process.env.ANTHROPIC_BASE_URL}/
 let history = [];
 
 /** @param {{new: boolean, messages: any[], params: any, betas: string[], stream: boolean}} call */
-async function send({ params: { model, max_tokens, thinking, tools = [] }, ...call }) {
+async function send({ params: { model, max_tokens, thinking, tools = [], ...more }, ...call }) {
+  if (more.mcp_servers || more.context_management || tools.some(isSearch)) {
+    return { unsupported: "this adapter does not translate its results" };
+  }
   const declared = Object.fromEntries(tools.map(toTool));
-  if (declared.web_search) return { unsupported: "this adapter does not translate its results" };
   history = [...(call.new ? [] : history), ...call.messages.map(toMessage)];
   const budgeted = thinking && { type: thinking.type, budgetTokens: thinking.budget_tokens };
   const options = {
@@ -34,6 +36,9 @@ async function send({ params: { model, max_tokens, thinking, tools = [] }, ...ca
   };
   return { message };
 }
+
+/** @param {{name?: string}} tool */
+const isSearch = ({ name }) => name === "web_search";
 
 // The SDK has shapes of its own, which the next three functions translate.
 

@@ -48,6 +48,13 @@ impl Observation {
         Self { asked, answer, response: None, received, held, reusable: None }
     }
 
+    /// Whether it is what a server or gateway leaves when it dies: no whole message or refusal,
+    /// or a connection that is of no more use.
+    pub fn broke_off(&self) -> bool {
+        let is_refusal = self.response.as_ref().is_some_and(|response| response.status != 200);
+        (self.message().is_none() && !is_refusal) || self.reusable == Some(false)
+    }
+
     pub fn message(&self) -> Option<&Message> {
         match &self.answer {
             Ok(Answer::Message(message)) => Some(message),

@@ -5,6 +5,8 @@ use std::fmt;
 use msgtape_tape::Tape;
 use serde::Serialize;
 
+use crate::Case;
+
 /// How much of an expected or observed value is shown.
 const SHOWN_CHARS: usize = 400;
 
@@ -84,6 +86,12 @@ pub enum Side {
 }
 
 impl Outcome {
+    /// For a case that was cut short.
+    pub fn undecided(case: &Case, reason: &str) -> Self {
+        let (status, reason) = (Status::Inconclusive, Some(reason.into()));
+        Self { status, reason, ..Self::passed(&case.id, &case.title) }
+    }
+
     pub(crate) fn passed(id: &str, title: &str) -> Self {
         Self {
             id: id.into(),
@@ -135,6 +143,11 @@ impl Mismatch {
 }
 
 impl Side {
+    /// The `source` in the manifest of a case's tape of this side.
+    pub fn source(self, id: &str) -> String {
+        format!("msgtape conform, {id}, {}", self.name())
+    }
+
     /// Its name, which is also that of its tape.
     pub fn name(self) -> &'static str {
         match self {

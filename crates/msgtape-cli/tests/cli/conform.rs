@@ -1,6 +1,7 @@
 //! `msgtape conform`.
 
 use std::future::ready;
+use std::io::{Read, Write};
 
 use msgtape_http::server::{Body, LOOPBACK, Request, Response, Server};
 use msgtape_protocol::StreamWriter;
@@ -62,6 +63,9 @@ fn a_list_needs_no_subject_and_follows_only() {
     assert!(
         list(&["client", "--list", "--only=policy", "--", "any"]).stdout.contains("policy/rank")
     );
+    let named = |name| list(&["client", "--list", "--only", name]).stdout;
+    assert!(named("retry-after").starts_with("client/retry/retry-after "));
+    assert!(named("thinking").lines().all(|line| line.starts_with("client/thinking/")));
     let mistyped = list(&["client", "--only", "think"]);
     assert!(mistyped.status == 2 && mistyped.stderr.contains("no case is under `think`"));
 }
@@ -100,6 +104,56 @@ fn a_failure_shows_expected_against_observed_and_keeps_its_tape() {
         failure["observed"].as_str().unwrap().starts_with("200") && failure["severity"] == "error"
     );
     assert!(msgtape_tape::Tape::exists(sandbox.path("kept/server/invalid/no-model/front")));
+}
+
+#[test]
+fn a_pass_removes_our_old_tapes_and_nothing_else() {
+    let (sandbox, server) = (Sandbox::new(), Careless::start());
+    let tape = |case: &str, source: &str| {
+        let place = format!("kept/server/stream/{case}/front");
+        sandbox.write(&format!("{place}/tape.json"), format!(r#"{{"source":"{source}"}}"#));
+        sandbox.write(&format!("{place}/001.request.json"), "{}");
+        place
+    };
+    let ours = |case| tape(case, &format!("msgtape conform, server/stream/{case}, front"));
+    let (_, annotated, foreign) = (ours("opening"), ours("indexes"), tape("closing", "mine"));
+    sandbox.write(&format!("{annotated}/notes.txt"), "mine");
+    let run = server.conform(&sandbox, &["--only=opening,indexes,closing", "--save=kept"]);
+    assert_eq!(run.status, 0, "{run:?}");
+    let files = |place: &str| std::fs::read_dir(sandbox.path(place)).unwrap().count();
+    assert_eq!([files("kept/server/stream"), files(&annotated), files(&foreign)], [2, 1, 2]);
+    assert_eq!(sandbox.read(&format!("{annotated}/notes.txt")), "mine");
+}
+
+#[test]
+fn a_path_that_cannot_be_written_costs_no_results() {
+    let (sandbox, server) = (Sandbox::new(), Careless::start());
+    sandbox.write("file", "").write("kept/server", "");
+    for option in ["--html=file/report.html", "--html=kept", "--save=file"] {
+        let run = server.conform(&sandbox, &[option]);
+        assert!(run.status == 2 && run.stdout.is_empty(), "{run:?}");
+    }
+    let run = server.conform(&sandbox, &["--only=no-model,no-messages", "--save=kept"]);
+    assert!(run.status == 2 && run.stdout.contains("2 cases: 2 failed"), "{run:?}");
+}
+
+#[test]
+fn a_server_that_goes_away_ends_the_run() {
+    let listener = std::net::TcpListener::bind(LOOPBACK).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    // It answers the first call, whose response the stream cases share, and no other.
+    std::thread::spawn(move || {
+        let (mut socket, body) = (listener.accept().unwrap().0, StreamWriter::new("m"));
+        let body = body.text(&["Blue."]).finish("end_turn");
+        assert!(socket.read(&mut [0; 1]).unwrap() > 0);
+        write!(socket, "HTTP/1.1 200 OK\r\ncontent-length: {}\r\n\r\n{body}", body.len()).unwrap();
+        let _ = std::io::copy(&mut socket, &mut std::io::sink());
+        listener.incoming().for_each(drop);
+    });
+    let only = "--only=stream/opening,invalid";
+    let run = Sandbox::new().run(&["conform", "server", &url, "--model=m", only]);
+    assert!(run.status == 2 && run.stderr.contains("the server went away"), "{run:?}");
+    assert!(run.stdout.contains("2 cases: 1 passed, 1 inconclusive"), "{run:?}");
 }
 
 #[test]
@@ -172,5 +226,25 @@ fn a_misbehaving_adapter_is_explained_and_sees_no_credentials() {
         let mut command = sandbox.command(&["conform", "client", "--", "sh", "-c", script]);
         let run = finish(command.env("ANTHROPIC_AUTH_TOKEN", "dummy-token"), "");
         assert!(run.status == 2 && run.stderr.contains(explanation), "{run:?}");
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_signal_ends_the_adapter_and_what_it_started() {
+    use nix::sys::signal::{Signal, kill};
+
+    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+        let sandbox = Sandbox::new();
+        assert!(sandbox.program("mkfifo").arg("held").status().unwrap().success());
+        let adapter =
+            ["conform", "client", "--timeout=600", "--", "sh", "-c", "sleep 600 >held; true"];
+        let mut msgtape = sandbox.command(&adapter);
+        let mut msgtape = msgtape.stderr(std::process::Stdio::null()).spawn().unwrap();
+        // The pipe opens when the shell's child starts, and ends when that does.
+        let mut held = std::fs::File::open(sandbox.path("held")).unwrap();
+        kill(nix::unistd::Pid::from_raw(msgtape.id().cast_signed()), signal).unwrap();
+        assert_eq!(msgtape.wait().unwrap().code(), Some(2));
+        assert_eq!(held.read(&mut [0; 1]).unwrap(), 0);
     }
 }

@@ -93,6 +93,10 @@ impl Script {
         self.status != 200 || self.fault.is_some() || self.body.is_some()
     }
 
+    pub fn retry_after(&self) -> Option<Duration> {
+        self.headers.get("retry-after")?.parse().ok().map(Duration::from_secs)
+    }
+
     fn stream(&self) -> String {
         let writer = StreamWriter::default().message_start(self.opening());
         let blocks = self.content.0.iter();

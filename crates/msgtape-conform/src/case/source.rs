@@ -16,7 +16,7 @@ use toml::{Table, Value};
 use super::{Case, Step, Variant};
 
 /// What a later step takes from the first, unless it has its own.
-const INHERITED: [&str; 4] = ["request", "stream", "headers", "path"];
+const INHERITED: [&str; 5] = ["request", "stream", "betas", "headers", "path"];
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\$([a-z_]+)").expect("a valid regex"));
 

@@ -1,6 +1,7 @@
 //! One call of a conversation, and the request that it amounts to.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use msgtape::scenario::JsonObject;
 use msgtape_protocol::json::{Field, Object};
@@ -32,6 +33,8 @@ pub(crate) struct Step {
     pub request: JsonObject,
     pub stream: bool,
     pub path: String,
+    /// Names for `anthropic-beta`. The advisor's is added with its tool.
+    pub betas: Vec<String>,
     /// An empty value takes a header out.
     pub headers: BTreeMap<String, String>,
     /// Edits to the request's text.
@@ -68,7 +71,8 @@ impl Step {
         let params = self.params();
         let has_advisor =
             params.raw("tools").is_some_and(|tools| tools.contains(ADVISOR_TOOL_TYPE));
-        let betas = has_advisor.then(|| ADVISOR_BETA.into()).into_iter().collect();
+        let betas =
+            self.betas.iter().cloned().chain(has_advisor.then(|| ADVISOR_BETA.into())).collect();
         Call { new, stream: self.stream, params, betas, messages }
     }
 
@@ -86,7 +90,9 @@ impl Step {
             body = body.replace("$stop_word", &word);
         }
         let mut headers = BTreeMap::from([("anthropic-version".into(), API_VERSIONS[0].into())]);
-        headers.extend(call.betas.iter().map(|beta| ("anthropic-beta".into(), beta.clone())));
+        if !call.betas.is_empty() {
+            headers.insert("anthropic-beta".into(), call.betas.join(","));
+        }
         headers.extend(self.headers.clone());
         let headers = Some(headers.into_iter().collect());
         Request { path: self.path.clone(), headers, ..Request::messages(body) }
@@ -95,6 +101,11 @@ impl Step {
     /// Whether the upstream fails in it, which a gateway may hold against the upstream.
     pub fn scripts_failure(&self) -> bool {
         self.before.iter().chain([&self.reply]).any(Script::is_failure)
+    }
+
+    /// How long the upstream tells a client to wait before it gets the reply.
+    pub fn demanded_wait(&self) -> Duration {
+        self.before.iter().filter_map(Script::retry_after).sum()
     }
 
     fn params(&self) -> Object {
@@ -148,6 +159,7 @@ impl Default for Step {
             request: JsonObject::default(),
             stream: true,
             path: Request::default().path,
+            betas: Vec::new(),
             headers: BTreeMap::new(),
             tamper: Rewrites::default(),
             abort: false,

@@ -101,6 +101,8 @@ pub(crate) enum Check {
     NoBlock(String),
     /// Each of its blocks of a type has a text that is not empty in a field.
     Filled(String, String),
+    /// Its text has no U+FFFD, but at the end of a block, where a limit may cut a character.
+    NothingReplaced,
     /// It has a whole number within these bounds at this pointer.
     Between(String, u64, u64),
     /// It has a larger number at this pointer than the step before.
@@ -177,6 +179,7 @@ impl Check {
             Self::Block(fields) => trial.has_block(&fields.0),
             Self::NoBlock(block_type) => trial.lacks_block(block_type),
             Self::Filled(block_type, field) => trial.filled(block_type, field),
+            Self::NothingReplaced => trial.nothing_replaced(),
             Self::Between(pointer, least, most) => trial.between(pointer, *least..=*most),
             Self::Grows(pointer) => trial.grows(pointer),
             Self::NeedsStopWord => trial.needs_stop_word(),

@@ -1,5 +1,6 @@
 //! Checks of a server's message, whose words are a model's and so cannot be foretold.
 
+use std::char::REPLACEMENT_CHARACTER;
 use std::ops::RangeInclusive;
 
 use msgtape_protocol::json::{Document, Field, Object};
@@ -75,6 +76,14 @@ impl Trial<'_> {
             let holds = block.fields.text(field).is_some_and(|text| !text.is_empty());
             let observed = block.fields.get(field).map_or("nothing".into(), Field::to_string);
             require(holds, format!("message.content.{nth}.{field}"), "a text", observed)
+        })
+    }
+
+    pub(super) fn nothing_replaced(self) -> Verdict {
+        self.message()?.content.iter().filter_map(Block::prose).try_for_each(|prose| {
+            let holds =
+                !prose.trim_end_matches(REPLACEMENT_CHARACTER).contains(REPLACEMENT_CHARACTER);
+            require(holds, "the text", "no U+FFFD", prose)
         })
     }
 

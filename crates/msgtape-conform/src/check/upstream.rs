@@ -84,9 +84,14 @@ impl<'a> Trial<'a> {
     }
 
     pub(super) fn forwards_header(self, name: &str) -> Verdict {
-        let value = |request: &'a Request| request.headers.as_ref()?.get(name);
+        // A list may also be sent as several headers of one name.
+        let value = |request: &Request| {
+            let all = request.headers.iter().flat_map(|headers| headers.iter());
+            let values = all.filter(|(key, _)| *key == name).map(|(_, value)| value.to_owned());
+            values.reduce(|list, next| format!("{list},{next}"))
+        };
         let asked = value(&self.seen.asked).unwrap_or_default();
-        let sent = value(self.last_request()?).unwrap_or("nothing");
+        let sent = value(self.last_request()?).unwrap_or("nothing".into());
         let holds = asked.split(',').all(|one| sent.split(',').any(|other| other.trim() == one));
         require(holds, format!("request header {name}"), asked, sent)
     }

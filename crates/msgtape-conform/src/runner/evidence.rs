@@ -29,7 +29,7 @@ pub(super) fn tapes(
             redactor.exchange(exchange);
         }
         let origin = if side == Side::Front { Origin::Recorded } else { Origin::Synthetic };
-        let manifest = Manifest::new(origin, format!("msgtape conform, {id}, {}", side.name()));
+        let manifest = Manifest::new(origin, side.source(id));
         Evidence { side, tape: Tape { manifest, exchanges, ..Tape::default() } }
     };
     // The upstream's comes first, so that a key of the gateway's own is known when the other is read.

@@ -28,6 +28,7 @@ pub struct Runner {
     /// The limit for each call.
     timeout: Duration,
     readiness: Readiness,
+    loss: Option<String>,
     redactor: Redactor,
 }
 
@@ -70,7 +71,11 @@ impl Runner {
             match self.try_variant(case, variant).await {
                 (Ok(()), _) => {}
                 (Err(miss @ Miss::Wrong(_)), seen) => {
-                    return self.outcome(case, variant, miss, seen);
+                    self.loss = self.find_loss(&seen).await;
+                    return match &self.loss {
+                        Some(loss) => Outcome::undecided(case, loss),
+                        None => self.outcome(case, variant, miss, seen),
+                    };
                 }
                 (Err(miss), _) => drop(undecided.get_or_insert((variant, miss))),
             }
@@ -81,6 +86,11 @@ impl Runner {
         }
     }
 
+    /// Says that the server or gateway went away, if it did. Further cases would tell nothing.
+    pub fn loss(&self) -> Option<&str> {
+        self.loss.as_deref()
+    }
+
     async fn start(
         stage: Stage,
         model: &str,
@@ -88,7 +98,8 @@ impl Runner {
         redactor: Redactor,
     ) -> Result<Self, StartError> {
         let readiness = Readiness::Ready;
-        let mut runner = Self { stage, model: model.into(), timeout, readiness, redactor };
+        let mut runner =
+            Self { stage, model: model.into(), timeout, readiness, loss: None, redactor };
         match runner.canary().await {
             Ok(()) => Ok(runner),
             Err(why) => Err(StartError(runner.redacted(&why))),
@@ -114,8 +125,7 @@ impl Runner {
 
     /// A server's prompts have no nonce, so that cases can share a response and its tokens.
     fn new_talk(&self) -> Talk {
-        let nonce = format!("case-{:016x}", RandomState::new().hash_one(()));
-        Talk::new((!matches!(self.stage, Stage::Server(..))).then_some(nonce))
+        Talk::new((!matches!(self.stage, Stage::Server(..))).then(nonce))
     }
 
     fn outcome(
@@ -152,4 +162,8 @@ impl Runner {
     fn redacted(&self, text: &str) -> String {
         self.redactor.text(text, &Keys::default()).into_owned()
     }
+}
+
+fn nonce() -> String {
+    format!("case-{:016x}", RandomState::new().hash_one(()))
 }

@@ -2,14 +2,16 @@
 
 use std::time::Duration;
 
-use msgtape_protocol::json::quote;
+use msgtape::scenario::JsonObject;
+use msgtape_protocol::json::{Object, quote};
 use tokio::time::{Instant, sleep};
 
-use super::Runner;
 use super::stage::Stage;
-use crate::case::{Step, Variant};
+use super::{Runner, nonce};
+use crate::case::{Step, Talk, Variant};
 use crate::check::{Miss, Verdict};
 use crate::observation::Observation;
+use crate::outcome::clip;
 use crate::{Answer, Case, Suite};
 
 /// What an adapter gets, beyond the time-out, to load its libraries.
@@ -70,6 +72,26 @@ impl Runner {
         Err(self.explain(streamed))
     }
 
+    /// Says that the subject went away, if a case's last call broke off and a plain one now gets
+    /// no response.
+    pub(super) async fn find_loss(&mut self, seen: &[Observation]) -> Option<String> {
+        let suite = self.stage.suite();
+        if suite == Suite::Client || !seen.last()?.broke_off() {
+            return None;
+        }
+        let request = JsonObject(Object::default().with("max_tokens", 1));
+        let step = Step { model: quote(&self.model), request, ..Step::default() };
+        // The nonce keeps an earlier response from standing in for this one.
+        let probe = self.stage.perform(&step, &mut Talk::new(Some(nonce())), self.timeout).await;
+        let is_silent = probe.response.is_none() && probe.received.is_empty();
+        match probe.answer {
+            Err(why) | Ok(Answer::Error(why)) if is_silent => {
+                Some(format!("the {} went away: {}", suite.name(), clip(&self.redacted(&why), 0)))
+            }
+            _ => None,
+        }
+    }
+
     async fn await_readiness(&mut self) -> Verdict {
         if self.readiness == Readiness::Ready {
             return Ok(());
@@ -78,7 +100,7 @@ impl Runner {
         let deadline = Instant::now() + self.timeout;
         loop {
             let seen = self.plain_call(true).await;
-            // A subject that has gone altogether is not cooling down: its cases run, and fail.
+            // A subject that has gone altogether is not cooling down: `find_loss` tells of it.
             let Some(response) = seen.response.filter(|_| seen.received.is_empty()) else {
                 return Ok(());
             };
@@ -119,9 +141,7 @@ impl Runner {
             }
             Err(why) => return why,
             Ok(Answer::Message(_)) => "a message".into(),
-            Ok(Answer::Error(why) | Answer::Unsupported(why)) => {
-                crate::outcome::clip(&self.redacted(&why), 0)
-            }
+            Ok(Answer::Error(why) | Answer::Unsupported(why)) => clip(&self.redacted(&why), 0),
         };
         match &self.stage {
             Stage::Client(..) => format!(

@@ -34,6 +34,7 @@ impl Stage {
         let nonce = talk.nonce.as_deref().unwrap_or_default();
         match self {
             Self::Client(client, upstream) => {
+                let limit = limit + step.demanded_wait();
                 let scene = upstream.stage(step, nonce, limit);
                 let answer = timeout(limit, client.call(&upstream.base_url(), &call)).await;
                 let answer = answer.unwrap_or_else(|_| Err(format!("no answer within {limit:?}")));

@@ -95,6 +95,7 @@ fn settings_of(call: &Call) -> Settings {
         thinking: number("/thinking/budget_tokens").map_or(Thinking::Off, Thinking::Budget),
         advisor: advisor.first().and_then(|tool| tool.text("model")).map(Into::into),
         tools: tools.into_iter().map(Object::from).collect(),
+        betas: call.betas.clone(),
         stream: call.stream,
         ..Settings::new(params.root().text("model").unwrap_or_default())
     }

@@ -19,7 +19,8 @@ Examples:
   msgtape conform server http://127.0.0.1:8080 --model smol
   msgtape conform gateway http://127.0.0.1:4000 --upstream-port 9000
 
-Exit status: 0 no failure, 1 a failure or a stale known failure, 2 the subject is unreachable.")]
+Exit status: 0 no failure, 1 a failure or a stale known failure, 2 the subject is unreachable
+or went away, the run was interrupted, or a file cannot be written.")]
 pub struct Args {
     #[command(subcommand)]
     pub action: Action,
@@ -144,7 +145,7 @@ pub struct RunArgs {
     #[arg(long)]
     pub list: bool,
 
-    /// Run only this case or section. Repeat it, or use commas, for more
+    /// Run only this section or case, by its id or bare name. Repeat it, or use commas, for more
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     pub only: Vec<String>,
 

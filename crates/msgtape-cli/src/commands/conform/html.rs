@@ -3,6 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
+use anyhow::{Context, ensure};
 use askama::Template;
 use atomic_write_file::AtomicWriteFile;
 use msgtape_conform::{Outcome, Status};
@@ -30,12 +31,23 @@ pub fn save(report: &Report, file: &Path) -> anyhow::Result<()> {
     let mut cards: Vec<_> = shown.map(Card::of).collect();
     cards.sort_by_key(|card| (!card.outcome.status.fails(), card.outcome.mismatch.is_none()));
     let page = Page { report, counts: counts(&report.outcomes), cards }.render()?;
-    if let Some(folder) = file.parent() {
-        std::fs::create_dir_all(folder)?;
-    }
-    let mut file = AtomicWriteFile::open(file)?;
-    file.write_all(page.as_bytes())?;
-    Ok(file.commit()?)
+    let mut draft = open(file)?;
+    draft.write_all(page.as_bytes()).and_then(|()| draft.commit()).with_context(|| cannot(file))
+}
+
+/// Finds out before the run whether the page can be written. A file that is there stays as it is.
+pub fn try_path(file: &Path) -> anyhow::Result<()> {
+    open(file)?.discard().with_context(|| cannot(file))
+}
+
+fn open(file: &Path) -> anyhow::Result<AtomicWriteFile> {
+    ensure!(!file.is_dir(), "{}: it is a folder", cannot(file));
+    let folder = file.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder.and_then(|()| AtomicWriteFile::open(file)).with_context(|| cannot(file))
+}
+
+fn cannot(file: &Path) -> String {
+    format!("cannot write {}", file.display())
 }
 
 impl Page<'_> {

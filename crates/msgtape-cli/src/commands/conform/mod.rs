@@ -3,21 +3,22 @@
 mod args;
 mod html;
 mod reports;
+mod run;
 mod subject;
+mod tapes;
 mod timeline;
 
-use std::io::Write;
-use std::path::Path;
+use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use indicatif::{ProgressBar, ProgressStyle};
-use msgtape_conform::{ADAPTERS, Case, KnownFailures, Outcome, Status};
-use msgtape_tape::{Overwrite, read_text};
+use msgtape_conform::{ADAPTERS, Case, KnownFailures};
+use msgtape_tape::read_text;
 
 pub use args::Args;
 use args::{Action, RunArgs};
 use reports::Report;
+use run::Run;
 use subject::Subject;
 
 use crate::terminal;
@@ -46,19 +47,31 @@ fn conform(subject: &Subject<'_>, args: &RunArgs) -> anyhow::Result<ExitCode> {
     }
     let known = args.known_failures.as_deref().map(read_text).transpose()?;
     let known = KnownFailures::parse(&known.unwrap_or_default(), &all);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let running = run_cases(subject, &cases, &known, args);
-    let outcomes = runtime.context("cannot start the runtime")?.block_on(running)?;
-    let report = Report { suite: subject.suite(), subject: subject.name()?, outcomes };
     if let Some(file) = &args.html {
-        html::save(&report, file).with_context(|| format!("cannot write {}", file.display()))?;
+        html::try_path(file)?;
     }
-    let is_fine = !report.outcomes.iter().any(|outcome| outcome.status.fails());
-    match report.write(&mut out, args).and_then(|()| out.flush()) {
-        // A reader that left early does not make failures go away.
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
-        _ => Ok(super::status(is_fine)),
+    if let Some(folder) = &args.save {
+        tapes::try_folder(folder)?;
     }
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let running = run::run(subject, &cases, &known, args);
+    let Run { outcomes, stop, unsaved } =
+        runtime.context("cannot start the runtime")?.block_on(running)?;
+    let tapes = args.save.clone().filter(|_| unsaved.is_none());
+    let report = Report { suite: subject.suite(), subject: subject.name()?, outcomes, tapes };
+    let no_page = args.html.as_ref().and_then(|file| html::save(&report, file).err());
+    let written = report.write(&mut out, args).and_then(|()| out.flush());
+    // A reader that left early does not make failures go away.
+    let unwritten = written.err().filter(|error| error.kind() != ErrorKind::BrokenPipe);
+    let mut problems: Vec<_> =
+        [unsaved, no_page, unwritten.map(Into::into), stop].into_iter().flatten().collect();
+    let Some(last) = problems.pop() else {
+        return Ok(super::status(!report.outcomes.iter().any(|outcome| outcome.status.fails())));
+    };
+    for problem in problems {
+        terminal::tell(terminal::ERROR, "error", &format!("{problem:#}"));
+    }
+    Err(last)
 }
 
 fn select<'a>(
@@ -67,50 +80,20 @@ fn select<'a>(
     only: &[String],
 ) -> anyhow::Result<Vec<&'a Case>> {
     let suite = subject.suite().name();
+    // `thinking` is a section and the name of some cases. The section is meant.
+    let matches = |case: &Case, prefix: &str| {
+        let is_name = case.id.rsplit('/').next() == Some(prefix);
+        case.is_under(prefix) || (is_name && !all.iter().any(|other| other.is_under(prefix)))
+    };
     for prefix in only {
-        let is_known = all.iter().any(|case| case.is_under(prefix));
+        let is_known = all.iter().any(|case| matches(case, prefix));
         ensure!(is_known, "no case is under `{prefix}`; see `msgtape conform {suite} --list`");
     }
     let is_named = |case: &Case, prefix: &str| {
         let is_wanted = !case.optional || subject.has_policy() || !all[0].is_under(prefix);
-        is_wanted && case.is_under(prefix)
+        is_wanted && matches(case, prefix)
     };
     let whole = [suite.to_owned()];
     let prefixes = if only.is_empty() { &whole[..] } else { only };
     Ok(all.iter().filter(|case| prefixes.iter().any(|prefix| is_named(case, prefix))).collect())
-}
-
-async fn run_cases(
-    subject: &Subject<'_>,
-    cases: &[&Case],
-    known: &KnownFailures,
-    args: &RunArgs,
-) -> anyhow::Result<Vec<Outcome>> {
-    let mut runner = subject.start(args.timeout).await?;
-    let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {wide_msg}")?;
-    let progress = ProgressBar::new(cases.len() as u64).with_style(style);
-    let mut outcomes = Vec::new();
-    for case in cases {
-        progress.set_message(case.id.clone());
-        let mut outcome = runner.run(case).await;
-        if args.strict && outcome.status == Status::Advisory {
-            outcome.status = Status::Failed;
-        }
-        known.apply(&mut outcome);
-        if let Some(folder) = &args.save {
-            save_tapes(&outcome, folder)?;
-        }
-        outcomes.push(outcome);
-        progress.inc(1);
-    }
-    progress.finish_and_clear();
-    outcomes.extend(known.unknown());
-    Ok(outcomes)
-}
-
-fn save_tapes(outcome: &Outcome, folder: &Path) -> anyhow::Result<()> {
-    for evidence in &outcome.evidence {
-        evidence.tape.save(folder.join(&outcome.id).join(evidence.side.name()), Overwrite::Tape)?;
-    }
-    Ok(())
 }

@@ -1,6 +1,7 @@
 //! The reports for a terminal, a program and a CI system.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anstyle::Style;
 use msgtape_conform::{Case, Outcome, Status, Suite};
@@ -15,6 +16,8 @@ pub struct Report {
     pub suite: Suite,
     pub subject: String,
     pub outcomes: Vec<Outcome>,
+    /// The folder that has the tapes, if they were kept.
+    pub tapes: Option<PathBuf>,
 }
 
 impl Report {
@@ -53,7 +56,7 @@ impl Report {
             for (label, text) in &details {
                 writeln!(out, "  {QUIET}{label:<9}{QUIET:#} {}", inert(text))?;
             }
-            if let Some(folder) = args.save.as_ref().filter(|_| !outcome.evidence.is_empty()) {
+            if let Some(folder) = self.tapes.as_ref().filter(|_| !outcome.evidence.is_empty()) {
                 writeln!(
                     out,
                     "  {QUIET}tapes    {QUIET:#} {}",
@@ -100,7 +103,8 @@ pub fn list(out: &mut impl Write, cases: &[&Case], format: Format) -> io::Result
         Format::Json => json_line(out, case),
         Format::Human | Format::Junit => {
             let marks = [(case.advisory, " (advisory)"), (case.optional, " (optional)")];
-            let mark = marks.iter().find(|(applies, _)| *applies).map_or("", |(_, mark)| mark);
+            let mark =
+                String::from_iter(marks.into_iter().filter_map(|(is, mark)| is.then_some(mark)));
             writeln!(out, "{:<width$}  {}{mark}", case.id, case.title)
         }
     })

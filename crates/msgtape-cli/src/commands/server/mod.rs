@@ -1,7 +1,7 @@
 //! What `record` and `replay` share: the address, the command to run, and stopping.
 
 pub mod environment;
-mod signals;
+pub mod signals;
 
 use std::ffi::OsString;
 use std::io::Write;

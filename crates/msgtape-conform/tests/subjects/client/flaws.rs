@@ -13,6 +13,7 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("request/thinking", Request(r#""budget_tokens":\d+"#, r#""budget_tokens":2000"#)),
     ("request/tools", Request(r#""port":\{"type":"string"\}"#, "")),
     ("request/advisor", NoHeader("anthropic-beta")),
+    ("request/betas", FirstBetaOnly),
 
     ("framing/one-chunk", Chunk(|chunk| per_chunk(chunk, r"(?s)\n\n.+", "\n\n"))),
     ("framing/small-chunks", Chunk(|chunk| per_chunk(chunk, r"[^\n]+\z", ""))),
@@ -39,6 +40,8 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("events/key-order", Body(r#"(?m)^data: \{"index.*$"#, "")),
     ("events/two-message-deltas", Body(r"(event: message_delta\n.*\n\n)event: message_delta\n.*\n\n", "$1")),
     ("events/no-blocks", Report(r#""content":\[\]"#, r#""content":[{"type":"text","text":""}]"#)),
+    ("events/whole-in-start", Body(r#"(message_start.*"content":\[)[^\]]+"#, "$1")),
+    ("events/compaction", Body(r"event: .*\n.*compaction_delta.*\n\n", "")),
     ("events/overlapping-blocks", Body(r#"(?s)("index":1,"content_block.*?_delta","index":)0"#, "${1}1")),
     ("events/not-streamed", Chokes(r"\A\{")),
 
@@ -66,6 +69,7 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("tools/nested-input", Report(r#""datum":null,"#, "")),
     ("tools/input-in-start", Body(r#""input":\{[^}]+\}"#, r#""input":{}"#)),
     ("tools/large-integer", Report("9007199254740993", "9007199254740992")),
+    ("tools/mcp", Body(r"(mcp_tool_use.*\n\n)(event: content_block_delta\n.*\n\n)+", "$1")),
     ("tools/server-tool advisor/advice", Report("server_tool_use", "tool_use")),
 
     ("advisor/encrypted", Report(r#""encrypted_content":"[^"]*""#, r#""text":"""#)),
@@ -86,6 +90,8 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("usage/input-updated", Body(r#"(message_delta.*)"input_tokens":\d+,"#, "$1")),
 
     ("history/text", History(r#""role":"assistant""#, r#""role":"assistant","id":"msg_01""#)),
+    ("history/whitespace", History(r#"( |\\n)+""#, r#"""#)),
+    ("history/citations", History(r#""citations":\[[^\]]*\]"#, r#""citations":null"#)),
     ("history/three-turns", Request(r#"\{[^\[\]{}]*\[\{[^\]]*High tide[^\]]*\][^\[\]{}]*\},(.*boots)"#, "$1")),
     ("history/tool-call", History("toolu_", "call_")),
     ("history/parallel-calls", History(r#",\{[^{]*toolu_02Cork[^}]*\}[^}]*\}"#, "")),
@@ -121,6 +127,7 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("retry/server-error", Misjudges(503)),
     ("retry/timeout-or-conflict", Misjudges(409)),
     ("retry/same-request", Retry(r#""max_tokens":\d+"#, r#""max_tokens":1050"#)),
+    ("retry/same-betas", RetriesWithoutBetas),
     ("retry/retry-after", IgnoresHeader("retry-after")),
     ("retry/not-client-errors", Misjudges(401)),
     ("retry/told-not-to", IgnoresHeader("x-should-retry")),

@@ -35,6 +35,18 @@ impl Client for HangsOnTools {
     }
 }
 
+/// Hangs on every call but the first.
+struct AnswersOnce(bool);
+
+impl Client for AnswersOnce {
+    fn call<'a>(&'a mut self, base_url: &'a str, call: &'a Call) -> Calling<'a> {
+        match std::mem::replace(&mut self.0, true) {
+            true => Box::pin(std::future::pending()),
+            false => Box::pin(async { Flawed::new(Flaw::None).call(base_url, call).await }),
+        }
+    }
+}
+
 #[tokio::test]
 async fn the_reference_client_passes() {
     let mut runner = Runner::client(ReferenceClient::default(), AMPLE).await.unwrap();
@@ -79,6 +91,13 @@ async fn a_hang_fails_its_case() {
     let mut runner = Runner::client(HangsOnTools, Duration::from_millis(50)).await.unwrap();
     let outcome = runner.run(&case(Suite::Client, "tools/parallel")).await;
     assert_eq!(outcome.mismatch.unwrap().observed, "no answer within 50ms");
+}
+
+#[tokio::test]
+async fn the_wait_that_a_case_demands_is_added_to_the_limit() {
+    let mut runner = Runner::client(AnswersOnce(false), Duration::from_millis(50)).await.unwrap();
+    let outcome = runner.run(&case(Suite::Client, "retry/retry-after")).await;
+    assert_eq!(outcome.mismatch.unwrap().observed, "no answer within 1.05s");
 }
 
 #[tokio::test]

@@ -16,6 +16,7 @@ pub enum Flaw {
     None,
     Request(&'static str, &'static str),
     NoHeader(&'static str),
+    FirstBetaOnly,
     SendsTwice,
     /// Misreads each chunk on its own.
     Chunk(fn(&[u8]) -> Vec<u8>),
@@ -37,6 +38,7 @@ pub enum Flaw {
     IgnoresHeader(&'static str),
     /// Changes the request for a retry.
     Retry(&'static str, &'static str),
+    RetriesWithoutBetas,
     /// Asks again after a broken stream, and keeps the blocks of both.
     JoinsAttempts,
     /// Leaves out one step of the advisor policy.
@@ -111,14 +113,16 @@ impl Flawed {
         request: &Value,
     ) -> Result<Message, String> {
         let (mut body, mut earlier) = (request.to_string(), Vec::new());
+        let mut call = call.clone();
         match self.flaw {
+            Flaw::FirstBetaOnly => call.betas.truncate(1),
             Flaw::Request(pattern, with) => body = edit(&body, pattern, with),
-            Flaw::SendsTwice => drop(self.post(transport, call, &body).await),
+            Flaw::SendsTwice => drop(self.post(transport, &call, &body).await),
             _ => {}
         }
         let mut retries = 0..2;
         loop {
-            let (response, bytes) = self.post(transport, call, &body).await;
+            let (response, bytes) = self.post(transport, &call, &body).await;
             let may_retry = retries.next().is_some();
             if response.status == 200 {
                 let mut reply = self.read(&bytes, call.stream)?;
@@ -134,8 +138,10 @@ impl Flawed {
             } else {
                 return self.rejected(&String::from_utf8_lossy(&bytes));
             }
-            if let Flaw::Retry(pattern, with) = self.flaw {
-                body = edit(&body, pattern, with);
+            match self.flaw {
+                Flaw::Retry(pattern, with) => body = edit(&body, pattern, with),
+                Flaw::RetriesWithoutBetas => call.betas.clear(),
+                _ => {}
             }
         }
     }

@@ -101,6 +101,14 @@ async fn a_gateway_that_answers_by_itself_cannot_be_tested() {
 }
 
 #[tokio::test]
+async fn a_gateway_that_goes_away_is_not_blamed() {
+    let (mut runner, gateway) = start(Flaw::None, AMPLE).await;
+    drop(gateway);
+    let outcome = runner.run(&case(Suite::Gateway, "response/text")).await;
+    assert!(outcome.status == Status::Inconclusive && runner.loss().is_some(), "{outcome:?}");
+}
+
+#[tokio::test]
 async fn a_short_cool_down_is_waited_out() {
     let (mut runner, _gateway) = start_cooling(2, AMPLE).await;
     let outcome = runner.run(&case(Suite::Gateway, "errors/rate-limited")).await;

@@ -18,6 +18,8 @@ pub enum Flaw {
     Request(&'static str, &'static str),
     /// Edits the value of a header, in either direction.
     Header(&'static str, &'static str, &'static str),
+    /// Leaves `anthropic-beta` out of requests for this path.
+    NoBetasAt(&'static str),
     /// Edits whole events.
     Response(&'static str, &'static str),
     /// Misreads each chunk on its own.
@@ -40,11 +42,17 @@ pub async fn relay(flaw: Flaw, upstream: SocketAddr, request: Request) -> Respon
     outgoing.headers = passed_on(flaw, request.headers);
     match flaw {
         Flaw::Request(pattern, with) => body = edit(&body, pattern, with),
+        Flaw::NoBetasAt(path) if path == outgoing.path => {
+            outgoing.headers.remove("anthropic-beta");
+        }
         Flaw::Busy => {
             let health =
                 r#"{"model":"m","max_tokens":1,"messages":[{"role":"user","content":"hi"}]}"#;
             transport.send(transport::Request::post("/v1/messages", health)).await.unwrap();
-            body = written_anew(&body, json!({"model": "routed", "metadata": {"user_id": "team"}}));
+            body = written_anew(&body, json!({"model": "routed"}));
+            if !body.contains("user_id") {
+                body = written_anew(&body, json!({"metadata": {"user_id": "team"}}));
+            }
         }
         _ => {}
     }

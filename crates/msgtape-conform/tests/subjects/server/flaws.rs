@@ -23,6 +23,7 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("message/envelope", Response(r#""assistant""#, r#""model""#)),
     ("message/text", Response(r#"(\A\{.*"content":\[)"#, r#"$1{"type":"text","text":""},"#)),
     ("message/wide-characters", Response("🌊", r"\ud83c")),
+    ("message/no-replacement-characters", Response("🌊", "\u{fffd}\u{fffd}")),
 
     ("stop/end-turn stop/known-reason", Response("end_turn", "stop")),
     ("stop/max-tokens", Response(r#""max_tokens""#, r#""end_turn""#)),
