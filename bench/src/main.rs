@@ -60,6 +60,9 @@ fn main() -> anyhow::Result<()> {
     if let Some(stream) = std::env::var_os(commands::PAIR_VARIABLE) {
         return commands::parse_with_the_pair(stream.as_ref());
     }
+    if let Ok(upstream) = std::env::var(relay::BARE_VARIABLE) {
+        return relay::relay_bare(&upstream);
+    }
     let options = Options::parse();
     let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     println!("Seed {seed}, {} cores", std::thread::available_parallelism()?);

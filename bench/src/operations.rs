@@ -1,6 +1,7 @@
 //! Operations that have no peer, at their usual size and at ten times that.
 
 use std::hint::black_box;
+use std::net::TcpListener;
 
 use anyhow::ensure;
 use msgtape_client::{Attempt, Settings, Transcript};
@@ -9,6 +10,7 @@ use msgtape_protocol::{Catalog, Reply, StreamWriter};
 use msgtape_tape::redact::Redactor;
 use msgtape_tape::{Exchange, RedactRules, Request, Response};
 
+use crate::inputs::{MODEL, Prose};
 use crate::process::{Running, quietly, send};
 use crate::{Bench, report, timing};
 
@@ -29,8 +31,33 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
             [operation(bench, size / 10)?, operation(bench, size)?].map(report::duration);
         report::row(&[name, &format!("{size} {unit}"), &large, &small]);
     }
-    let suite = timing::repeated(|| quietly(&mut bench.msgtape(&["conform", "client"])))?;
-    report::row(&["`conform client`", "every case", &report::duration(suite), ""]);
+    suites(bench)
+}
+
+/// The gateway is our recorder. The server is a replay, which fails many cases but answers all.
+fn suites(bench: &mut Bench) -> anyhow::Result<()> {
+    let port = TcpListener::bind("127.0.0.1:0")?.local_addr()?.port().to_string();
+    let upstream = format!("http://127.0.0.1:{port}");
+    let gateway = Running::start(bench.msgtape(&["record", "gateway", "--upstream", &upstream]))?;
+    bench.write("server.sse", short_reply())?;
+    let server = Running::start(bench.msgtape(&["replay", "server.sse"]))?;
+    for (args, status) in [
+        (&["conform", "client"][..], 0),
+        (&["conform", "gateway", &gateway.base_url, "--upstream-port", &port], 0),
+        (&["conform", "server", &server.base_url, "--model", MODEL], 1),
+    ] {
+        let time = timing::repeated(|| {
+            let ended = bench.msgtape(args).output()?.status;
+            ensure!(ended.code() == Some(status), "{args:?}: {ended}");
+            Ok(())
+        })?;
+        report::row(&[
+            &format!("`conform {}`", args[1]),
+            "every case",
+            &report::duration(time),
+            "",
+        ]);
+    }
     Ok(())
 }
 
@@ -54,7 +81,7 @@ fn write_tape(
 }
 
 fn short_reply() -> String {
-    StreamWriter::new(crate::inputs::MODEL).text(&["At noon."]).finish("end_turn")
+    StreamWriter::new(MODEL).text(&["At noon."]).finish("end_turn")
 }
 
 fn import(bench: &mut Bench, exchanges: usize) -> anyhow::Result<f64> {
@@ -92,7 +119,7 @@ fn redact(bench: &mut Bench, rounds: usize) -> anyhow::Result<f64> {
     let key = format!("sk-ant-api03-{}", "Zx9".repeat(30));
     let request =
         Request::messages(bench.inputs.request(rounds).replacen("Go ", &format!("{key} "), 1));
-    let response = Response::stream(bench.inputs.stream(rounds * 290, crate::inputs::Prose::Plain));
+    let response = Response::stream(bench.inputs.stream(rounds * 290, Prose::Plain));
     let exchange = Exchange { number: 1, request, response: Some(response) };
     let redactor = Redactor::new(&RedactRules::default(), |_| None)?;
     timing::repeated(|| {

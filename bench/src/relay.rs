@@ -1,9 +1,11 @@
 //! The delay that a recording proxy adds to each chunk.
 
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use anyhow::ensure;
+use anyhow::{Context, ensure};
 use msgtape_http::server::{self, Body, LOOPBACK, Server};
 use msgtape_http::transport::Piece;
 use msgtape_protocol::Ending;
@@ -11,8 +13,11 @@ use msgtape_protocol::Ending;
 use crate::process::{Running, send};
 use crate::{Bench, report, timing};
 
+/// Names an upstream, and turns this program into a bare relay.
+pub const BARE_VARIABLE: &str = "BENCH_RELAY_TO";
+
 const GAP: Duration = Duration::from_millis(2);
-const ROUNDS: usize = 9;
+const ROUNDS: usize = 15;
 
 /// When the upstream sent each event of the current response, and where the event ends.
 type Sent = Arc<Mutex<Vec<(Instant, usize)>>>;
@@ -32,27 +37,48 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
         &url,
     ]))?;
 
-    let mut delays = [const { Vec::new() }; 3];
+    let mut bare = bench.program(std::env::current_exe()?);
+    bare.env(BARE_VARIABLE, upstream.address().to_string());
+    let bare = Running::start(bare)?;
+
+    let mut delays = [const { Vec::new() }; 4];
     for _ in 0..ROUNDS {
         for (base_url, delays) in
-            [&url, &ours.base_url, &theirs.base_url].into_iter().zip(&mut delays)
+            [&url, &ours.base_url, &theirs.base_url, &bare.base_url].into_iter().zip(&mut delays)
         {
             let request = bench.inputs.request(0);
             delays
                 .extend(bench.runtime.block_on(chunk_delays(base_url, &request, &stream, &sent))?);
         }
     }
-    let [direct, ours, theirs] = delays.map(timing::median);
-    let (ours, theirs) = (ours - direct, theirs - direct);
-    report::table("Recording", &["Measure", "msgtape", "aimock", "Ratio", "Target"]);
-    let [ratio, target] = report::against_target(theirs / ours, 2.0);
-    report::row(&[
-        "Median delay added to a chunk",
-        &report::duration(ours),
-        &report::duration(theirs),
-        &ratio,
-        &target,
-    ]);
+    let [direct, through @ ..] = delays.map(timing::median);
+    let added = through.map(|delay| delay - direct);
+    report::table(
+        "Recording",
+        &["Measure", "msgtape", "aimock", "A bare TCP relay", "Ratio", "Target"],
+    );
+    let cells =
+        [&added.map(report::duration)[..], &report::against_target(added[1] / added[0], 2.0)];
+    report::row(&[&["Median delay added to a chunk".into()], &cells.concat()[..]].concat());
+    Ok(())
+}
+
+/// Copies bytes both ways and reads none of them: the least that any proxy can add.
+pub fn relay_bare(upstream: &str) -> anyhow::Result<()> {
+    let port = std::env::args().next_back().context("no port")?;
+    for client in TcpListener::bind(format!("127.0.0.1:{port}"))?.incoming() {
+        let (client, server) = (client?, TcpStream::connect(upstream)?);
+        client.set_nodelay(true)?;
+        for (mut from, mut to) in [(client.try_clone()?, server.try_clone()?), (server, client)] {
+            std::thread::spawn(move || {
+                let mut chunk = [0; 8 << 10];
+                while let length @ 1.. = from.read(&mut chunk)? {
+                    to.write_all(&chunk[..length])?;
+                }
+                to.shutdown(Shutdown::Write)
+            });
+        }
+    }
     Ok(())
 }
 

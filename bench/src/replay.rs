@@ -26,7 +26,7 @@ struct Contender {
 
 pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     let (small, large) = (bench.inputs.request(0), bench.inputs.request(100));
-    let contenders = prepare(bench, [&small, &large])?;
+    let contenders = prepare(bench)?;
     let shuffled = reordered(Document::parse(&large)?.root()).to_string();
     // No longer equal, so it is redacted and linted before it is matched.
     let equivalent = large.replacen('{', r#"{"cache_control":{"type":"ephemeral"},"#, 1);
@@ -37,12 +37,13 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     let columns = ["Request", "Server", "16, keep-alive", "256, keep-alive", "16, new", "256, new"];
     report::table("Replay: requests a second, by clients and connections", &columns);
     let requests = [
-        ("small".into(), &small, 10.0),
-        (size.clone(), &large, 4.0),
-        (size.clone() + ", reordered", &shuffled, 2.0),
-        (size + ", equivalent", &equivalent, 2.0),
+        ("small".into(), &small, &small, 10.0),
+        (size.clone(), &large, &large, 4.0),
+        (size.clone() + ", reordered", &large, &shuffled, 2.0),
+        (size + ", equivalent", &large, &equivalent, 2.0),
     ];
-    for (name, request, target) in requests {
+    for (name, recorded, request, target) in requests {
+        put_on_tape(bench, recorded)?;
         let mut best = Vec::new();
         for (contender, memory) in contenders.iter().zip(&mut memory) {
             let server = contender.start(bench, request)?;
@@ -67,6 +68,7 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
         ));
     }
 
+    put_on_tape(bench, &small)?;
     let start_up = |contender: &Contender| {
         let once = |_| {
             let begun = Instant::now();
@@ -101,16 +103,14 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     Ok(())
 }
 
+fn put_on_tape(bench: &Bench, request: &str) -> anyhow::Result<()> {
+    bench.write("load/001.request.json", pretty(Document::parse(request)?.root())).map(drop)
+}
+
 /// Writes each server's fixture. We come first. The peers have their logs and journals off.
-fn prepare(bench: &mut Bench, requests: [&str; 2]) -> anyhow::Result<Vec<Contender>> {
+fn prepare(bench: &mut Bench) -> anyhow::Result<Vec<Contender>> {
     let (stream, text) = bench.inputs.reply();
-    for (number, request) in (1..).zip(requests) {
-        bench.write(
-            &format!("load/{number:03}.request.json"),
-            pretty(Document::parse(request)?.root()),
-        )?;
-        bench.write(&format!("load/{number:03}.response.sse"), &stream)?;
-    }
+    bench.write("load/001.response.sse", stream)?;
     let content = quote(&text);
     bench.write(
         "aimock.json",
