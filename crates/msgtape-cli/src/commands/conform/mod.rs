@@ -8,7 +8,7 @@ mod subject;
 mod tapes;
 mod timeline;
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
@@ -39,7 +39,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 fn conform(subject: &Subject<'_>, args: &RunArgs) -> anyhow::Result<ExitCode> {
     let all = subject.suite().cases(subject.model());
     let cases = select(&all, subject, &args.only)?;
-    let mut out = terminal::stdout();
+    let mut out = terminal::report();
     if args.list {
         reports::list(&mut out, &cases, args.format)?;
         out.flush()?;
@@ -60,9 +60,7 @@ fn conform(subject: &Subject<'_>, args: &RunArgs) -> anyhow::Result<ExitCode> {
     let tapes = args.save.clone().filter(|_| unsaved.is_none());
     let report = Report { suite: subject.suite(), subject: subject.name()?, outcomes, tapes };
     let no_page = args.html.as_ref().and_then(|file| html::save(&report, file).err());
-    let written = report.write(&mut out, args).and_then(|()| out.flush());
-    // A reader that left early does not make failures go away.
-    let unwritten = written.err().filter(|error| error.kind() != ErrorKind::BrokenPipe);
+    let unwritten = report.write(&mut out, args).and_then(|()| out.flush()).err();
     let mut problems: Vec<_> =
         [unsaved, no_page, unwritten.map(Into::into), stop].into_iter().flatten().collect();
     let Some(last) = problems.pop() else {
