@@ -125,7 +125,7 @@ fn redact(bench: &mut Bench, rounds: usize) -> anyhow::Result<f64> {
     timing::repeated(|| {
         let mut redacted = exchange.clone();
         redactor.exchange(&mut redacted);
-        let body = redacted.request.body.unwrap_or_default().bytes;
+        let body = redacted.request.body.map(|body| body.bytes()).unwrap_or_default();
         ensure!(!String::from_utf8_lossy(&body[..400]).contains(&key), "the key is still there");
         Ok(())
     })

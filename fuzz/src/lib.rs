@@ -18,10 +18,10 @@ pub fn exercise(tape: Tape) {
         redactor.exchange(&mut twice);
         assert_eq!(once, twice);
         if let (Some(before), Some(after)) = (&exchange.request.body, &once.request.body) {
-            check_request_body(&before.bytes, &RequestContext::default());
+            check_request_body(&before.bytes(), &RequestContext::default());
             assert!(
-                Document::from_bytes(&before.bytes).is_err()
-                    || Document::from_bytes(&after.bytes).is_ok()
+                Document::from_bytes(&before.bytes()).is_err()
+                    || Document::from_bytes(&after.bytes()).is_ok()
             );
         }
         if let (Some(before), Some(after)) = (&exchange.response, &once.response) {

@@ -5,8 +5,6 @@
 
 pub mod diff;
 mod error;
-mod exchange;
-mod headers;
 #[cfg(feature = "import")]
 pub mod import;
 pub mod load;
@@ -18,9 +16,9 @@ mod tape;
 mod text;
 
 pub use error::{Error, ErrorKind};
-pub use exchange::{Body, Chunk, Exchange, Request, Response};
-pub use headers::Headers;
-pub use msgtape_protocol::Endpoint;
+pub use msgtape_protocol::{
+    Body, Chunk, Endpoint, Exchange, Headers, Request, RequestBody, Response,
+};
 pub use stored::is_stored;
 pub use tape::{
     FORMAT_VERSION, Fingerprint, Manifest, NameError, Origin, Overwrite, RedactRules, Tape,

@@ -60,7 +60,7 @@ fn serve(exchanges: &[Exchange]) -> Server {
     let script = Mutex::new(Vec::from(exchanges).into_iter());
     let answer = move |request: server::Request| {
         let next = script.lock().unwrap().next().unwrap();
-        assert_eq!(request.body, next.request.body.unwrap().bytes);
+        assert_eq!(request.body, next.request.body.unwrap().bytes());
         let response = next.response.unwrap();
         let chunks = response.body.bytes.chunks(997).map(|chunk| Chunk::now(chunk.to_vec()));
         let body = Body::script(chunks.collect::<Vec<_>>(), response.ending);
@@ -73,7 +73,7 @@ fn serve(exchanges: &[Exchange]) -> Server {
 async fn ask(base_url: &str, exchanges: &[Exchange]) -> Vec<Answer> {
     let (transport, mut answers) = (reach(base_url), Vec::new());
     for Exchange { request: asked, .. } in exchanges {
-        let mut request = Request::post(&asked.path, asked.body.clone().unwrap().bytes);
+        let mut request = Request::post(&asked.path, asked.body.clone().unwrap().bytes());
         for (name, value) in asked.headers.iter().flat_map(|headers| headers.iter()) {
             request = request.header(name, value).unwrap();
         }

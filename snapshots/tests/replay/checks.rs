@@ -51,7 +51,7 @@ pub fn recorded_requests(tape: &Tape) -> Result<(), Failed> {
         no_request_error(&conversation.check_exchange(msgtape_rules::Exchange {
             number: exchange.number,
             context,
-            request: request.body.as_ref().map(|body| &body.bytes[..]),
+            request: request.body.as_ref().and_then(|body| body.as_whole()).map(|bytes| &bytes[..]),
             response,
         }))
     })

@@ -44,7 +44,7 @@ pub fn difference(
         let redacted =
             Redactor::default().request(&Document::parse(built.body()).unwrap(), &Keys::default());
         let new = numbered(redacted.as_deref().unwrap_or(built.body()).as_bytes(), numbering);
-        let old = numbered(&body.bytes, numbering);
+        let old = numbered(&body.bytes(), numbering);
         let (old, new) = (Document::parse(&old).unwrap(), Document::parse(&new).unwrap());
         text += &diff::unified_json(old.root(), new.root());
     }

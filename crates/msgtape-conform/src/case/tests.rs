@@ -77,7 +77,7 @@ fn a_first_request_has_an_error_only_if_it_must_be_refused() {
             let headers = Headers::live(sent.chain([("x-api-key", "dummy")]));
             let endpoint = Endpoint::of(&request.path);
             let context = RequestContext { endpoint, headers: &headers, ..Default::default() };
-            let body = request.body.unwrap().bytes;
+            let body = request.body.unwrap().bytes();
             let error = check_request_body(&body, &context).into_iter().find(|one| one.is_error());
             let is_refused =
                 step.expect.contains(&Check::Rejects(400)) || step.expect == [Check::Envelope];

@@ -161,7 +161,7 @@ impl<'a> Trial<'a> {
 }
 
 pub(super) fn body_of(request: &Request) -> &[u8] {
-    request.body.as_ref().map_or(&[], |body| &body.bytes)
+    request.body.as_ref().and_then(|body| body.as_whole()).map_or(&[], |bytes| bytes)
 }
 
 fn parsed(body: &[u8]) -> Result<Document<'_>, Mismatch> {

@@ -126,7 +126,7 @@ impl Front {
 
     /// The case's headers win over ours, and an empty one takes ours out. Betas add up.
     fn outgoing(&self, asked: &Request) -> Result<transport::Request, TransportError> {
-        let body = asked.body.clone().unwrap_or_default().bytes;
+        let body = asked.body.clone().map(|body| body.bytes()).unwrap_or_default();
         let mut request = transport::Request::post(&asked.path, body);
         for (name, value) in &self.headers {
             request = request.header(name, value)?;

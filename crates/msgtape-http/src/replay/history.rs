@@ -63,7 +63,7 @@ impl History {
     pub fn replace_advice(&mut self, tape: &Tape, call_id: String, recorded: &[u8]) {
         // The recorded client may have added null fields, so its echo is what later requests hold.
         let echo = tape.exchanges.iter().find_map(|exchange| {
-            let request = Document::from_bytes(&exchange.request.body.as_ref()?.bytes).ok()?;
+            let request = Document::from_bytes(exchange.request.body.as_ref()?.as_whole()?).ok()?;
             let mut results = advice_in(request.root());
             results.find(|(id, _)| id.is_str(&call_id)).map(|(_, content)| content.raw().into())
         });

@@ -225,7 +225,7 @@ async fn a_hand_written_request_without_a_response_is_a_miss_that_says_so() {
 async fn a_miss_names_a_request_file_that_an_edit_has_broken() {
     let mut edited = twice();
     let body = Body { path: "002.request.json".into(), ..Body::from("{\n  \"model\": \"m\",\n}") };
-    edited.exchanges[1].request.body = Some(body);
+    edited.exchanges[1].request.body = Some(body.into());
     let message = Rig::new(edited, Options::default()).ask(&asking("Wind?")).await.error().message;
     assert!(
         message.contains("002.request.json: not valid JSON") && message.contains("line 3"),

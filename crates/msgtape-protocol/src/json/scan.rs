@@ -30,6 +30,12 @@ pub(super) fn scan(text: &[u8]) -> Result<Vec<Node>, Rejection> {
     }
 }
 
+/// Where the value that `text` starts with ends, if it is valid inside `depth` containers.
+pub(crate) fn value_length(text: &[u8], depth: usize) -> Option<usize> {
+    let mut scanner = Scanner { text, at: 0, nodes: Vec::new(), last_gap: 0, too_deep: false };
+    scanner.value(depth).map(|()| scanner.at)
+}
+
 struct Scanner<'text> {
     text: &'text [u8],
     at: usize,

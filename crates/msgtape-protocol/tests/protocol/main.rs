@@ -5,5 +5,6 @@ mod catalog;
 mod events;
 mod faults;
 mod json;
+mod outline;
 mod properties;
 mod trace;

@@ -42,7 +42,7 @@ fn request_lines(request: &Request) -> String {
     let path = request.path.strip_suffix("?beta=true").unwrap_or(&request.path);
     let betas: BTreeSet<_> = request.betas().into_iter().flatten().collect();
     let betas: String = betas.iter().flat_map(|name| ["anthropic-beta: ", name, "\n"]).collect();
-    let body = request.body.as_ref().map(|body| lines(&body.bytes));
+    let body = request.body.as_ref().map(|body| lines(&body.bytes()));
     format!("{} {path}\n{betas}{}", request.method, body.unwrap_or_default())
 }
 

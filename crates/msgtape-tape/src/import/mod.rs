@@ -113,7 +113,7 @@ impl Call {
             method: self.method.to_ascii_uppercase(),
             path,
             headers: Some(headers).filter(|headers| !headers.is_empty()),
-            body: Some(request).filter(|body| !body.bytes.is_empty()),
+            body: Some(request).filter(|body| !body.bytes.is_empty()).map(Into::into),
         };
         let Some((status, payload)) = self.response else {
             return Ok(Some(Exchange { number, request, response: None }));

@@ -104,8 +104,8 @@ impl Input {
             Self::Response(response) => (Request::default(), Some(response)),
             Self::Stream(mut stream) => (Request::default(), Some(stream.response()?)),
         };
-        let body = request.body.as_ref().or(response.as_ref().map(|response| &response.body));
-        let path = body.map(|body| body.path.clone()).unwrap_or_default();
+        let path = request.body.as_ref().map(|body| &body.path);
+        let path = path.or(response.as_ref().map(|it| &it.body.path)).cloned().unwrap_or_default();
         let exchanges = vec![Exchange { number: 1, request, response }];
         Ok(Tape { path, exchanges, ..Tape::default() })
     }

@@ -199,7 +199,7 @@ fn damage(exchange: &Exchange, fault: &JsonError) -> Option<Error> {
 /// A request's body, or `None` if it was not kept. Only a `POST` is sure to have had one.
 fn body_of(request: &Request) -> Option<&[u8]> {
     let absent = (request.method != "POST").then_some(&[][..]);
-    request.body.as_ref().map(|body| &body.bytes[..]).or(absent)
+    request.body.as_ref().and_then(|body| body.as_whole()).map(|bytes| &bytes[..]).or(absent)
 }
 
 /// The method, path and sorted query, less the `beta=true` that only some SDKs add.

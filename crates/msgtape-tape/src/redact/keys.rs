@@ -58,9 +58,12 @@ impl Keys {
         let headers =
             request.headers.iter().chain(response.iter().map(|response| &response.headers));
         let mut keys = Self::of(headers.flat_map(Headers::iter));
-        if let Some(body) =
-            request.body.as_ref().filter(|body| contains(&body.bytes, "\"mcp_servers\""))
-            && let Ok(document) = Document::from_bytes(&body.bytes)
+        if let Some(body) = request
+            .body
+            .as_ref()
+            .map(|body| body.bytes())
+            .filter(|body| contains(body, "\"mcp_servers\""))
+            && let Ok(document) = Document::from_bytes(&body)
         {
             mcp_tokens(document.root()).for_each(|token| keys.add_key(&token));
         }

@@ -102,9 +102,10 @@ impl Redactor {
         }
         request.headers = request.headers.as_ref().map(|headers| search.headers(headers));
         if let Some(body) = &mut request.body
-            && let Some(bytes) = rewrite::body(&body.bytes, &mut search)
+            && let Some(bytes) = rewrite::body(&body.bytes(), &mut search)
         {
-            body.bytes = settled(bytes, |bytes| rewrite::body(bytes, &mut search)).into();
+            let bytes = settled(bytes, |bytes| rewrite::body(bytes, &mut search));
+            body.content = msgtape_protocol::Content::Whole(bytes.into());
         }
         if let Some(response) = &mut exchange.response {
             response.headers = search.headers(&response.headers);

@@ -38,7 +38,7 @@ pub fn request(path: Option<&Path>, meta: &Meta) -> Result<Request, Error> {
         method: meta.method.as_deref().map_or(usual.method, str::to_ascii_uppercase),
         path: meta.path.clone().unwrap_or(usual.path),
         headers: meta.request_headers.clone(),
-        body: path.map(request_body).transpose()?,
+        body: path.map(request_body).transpose()?.map(Into::into),
     })
 }
 

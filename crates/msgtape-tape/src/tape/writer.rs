@@ -143,8 +143,9 @@ impl TapeWriter {
             let name = Part::of_response(response.is_stream).file_name(*number);
             files.push((name, response.body.bytes[..].into()));
         }
-        if let Some(body) = request.body.as_ref().filter(|body| !body.bytes.is_empty()) {
-            files.push((Part::Request.file_name(*number), indented(&body.bytes)));
+        let body = request.body.as_ref().map(|body| body.bytes());
+        if let Some(body) = body.as_ref().filter(|body| !body.is_empty()) {
+            files.push((Part::Request.file_name(*number), indented(body)));
         }
         self.write_together(&files, suffix).inspect_err(|error| {
             self.failure.get_or_init(|| error.clone());

@@ -82,7 +82,7 @@ fn broken_bodies_reach_the_linter() {
     let bad_byte = |text: &str| {
         text.bytes().map(|byte| if byte == b'H' { 0xff } else { byte }).collect::<Vec<_>>()
     };
-    assert_eq!(only_exchange(bad_byte(REQUEST)).request.body.unwrap().bytes, bad_byte(REQUEST));
+    assert_eq!(only_exchange(bad_byte(REQUEST)).request.body.unwrap().bytes(), bad_byte(REQUEST));
     let faults = only_exchange(bad_byte(&stream("Hi"))).response.unwrap().reply().faults;
     assert_eq!(faults[0].kind, FaultKind::InvalidUtf8);
 }

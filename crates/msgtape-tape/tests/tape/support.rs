@@ -62,7 +62,7 @@ pub fn tape(exchanges: impl IntoIterator<Item = Exchange>) -> Tape {
 }
 
 pub fn request_text(exchange: &Exchange) -> &str {
-    str::from_utf8(&exchange.request.body.as_ref().unwrap().bytes).unwrap()
+    str::from_utf8(exchange.request.body.as_ref().unwrap().as_whole().unwrap()).unwrap()
 }
 
 pub fn response_text(exchange: &Exchange) -> &str {

@@ -82,7 +82,11 @@ impl Inspector<'_> {
                     headers: &headers,
                     catalog: self.catalog,
                 },
-                request: request.body.as_ref().map(|body| &body.bytes[..]),
+                request: request
+                    .body
+                    .as_ref()
+                    .and_then(|body| body.as_whole())
+                    .map(|bytes| &bytes[..]),
                 response: response.as_ref().map(|response| msgtape_rules::Response {
                     status: Some(response.status),
                     body: &response.body.bytes,
@@ -118,7 +122,12 @@ fn endpoint(Exchange { request, response, .. }: &Exchange) -> Endpoint {
 fn site_in(exchange: &Exchange, place: &Location) -> Site {
     let response = exchange.response.as_ref().map(|response| &response.body);
     let request = exchange.request.body.as_ref().filter(|_| place.body != Body::Response);
-    let body = request.or(response).cloned().unwrap_or_default();
+    let request = request.map(|body| msgtape_tape::Body {
+        bytes: body.bytes(),
+        path: body.path.clone(),
+        lines_before: body.lines_before,
+    });
+    let body = request.or(response.cloned()).unwrap_or_default();
     let mut window = Window::around(place.span.clone());
     let _ = window.feed(&body.bytes);
     Site::new(&body, place, window)

@@ -45,7 +45,7 @@ impl Timeline {
         let mut timeline = Self {
             heading: format!("{place}, request {number}"),
             summary: "no response".into(),
-            request: request.body.as_ref().map(|body| shown(&body.bytes)).unwrap_or_default(),
+            request: request.body.as_ref().map(|body| shown(&body.bytes())).unwrap_or_default(),
             ..Self::default()
         };
         if let Some(response) = response {

@@ -19,10 +19,11 @@ pub enum Turns {
 }
 
 pub fn render(request: &Request, turns: Turns, out: &mut impl Write) -> anyhow::Result<()> {
-    let Some(body) = request.body.as_ref().filter(|body| !body.bytes.is_empty()) else {
+    let Some(body) = request.body.as_ref().filter(|body| !body.bytes().is_empty()) else {
         return Ok(());
     };
-    let document = Document::from_bytes(&body.bytes).map_err(|mut error| {
+    let bytes = body.bytes();
+    let document = Document::from_bytes(&bytes).map_err(|mut error| {
         error.line += body.lines_before;
         anyhow!("{}: the request is not valid JSON: {error}", body.path.display())
     })?;

@@ -56,7 +56,8 @@ async fn ask_until_cut_off(client: Transport, id: usize, report: mpsc::Unbounded
 
 fn stored_by_prompt(tape: &Tape) -> BTreeMap<String, String> {
     let entry = |exchange: msgtape_tape::Exchange| {
-        let request: Value = serde_json::from_slice(&exchange.request.body.unwrap().bytes).unwrap();
+        let request: Value =
+            serde_json::from_slice(&exchange.request.body.unwrap().bytes()).unwrap();
         let response = exchange.response.unwrap();
         assert_eq!((response.ending, response.edited), (Ending::Complete, false));
         let text = request["messages"][0]["content"].as_str().unwrap().into();

@@ -49,7 +49,7 @@ impl Run {
 
         // An equal request is read from the tape, so that no client's body stays in memory.
         let recorded = exchange.request.body.as_ref().filter(|_| likeness == Likeness::Exact);
-        let answered = recorded.map_or(&request.body, |body| &body.bytes).clone();
+        let answered = recorded.map_or_else(|| request.body.clone(), |body| body.bytes());
         let mut history = lock(&self.0.history);
         history.note(slot, answered, &plan.response);
         if let Some((call_id, recorded)) = plan.replaced_advice.take() {

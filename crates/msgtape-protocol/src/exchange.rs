@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use bytes::Bytes;
-use msgtape_protocol::sse::Decoder;
-use msgtape_protocol::{Accumulator, Ending, Listener, Parser, Reply, Round};
 
-use crate::{Endpoint, Headers};
+use crate::outline::{Outline, Outliner};
+use crate::sse::Decoder;
+use crate::{Accumulator, Ending, Endpoint, Headers, Listener, Parser, Reply, Round};
 
 /// One call.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -31,7 +31,7 @@ pub struct Request {
     /// The headers, which may be partial. `None` if they are unknown.
     pub headers: Option<Headers>,
     /// The body, which need not be valid JSON. `None` if there was none, or it was not kept.
-    pub body: Option<Body>,
+    pub body: Option<RequestBody>,
 }
 
 /// A response. The default is an empty, complete 200.
@@ -66,6 +66,26 @@ pub struct Body {
     pub lines_before: usize,
 }
 
+/// A request's body, and where a diagnostic should say that it is.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct RequestBody {
+    /// The content.
+    pub content: Content,
+    /// Its file, as in [`Body::path`].
+    pub path: PathBuf,
+    /// How many lines of that file come before it.
+    pub lines_before: usize,
+}
+
+/// The forms in which a request's body is held.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Content {
+    /// As it was sent or saved. It need not be JSON.
+    Whole(Bytes),
+    /// In parts that it shares with other requests.
+    Outlined(Outline),
+}
+
 /// One piece of a body, as it came off the network.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub struct Chunk {
@@ -77,7 +97,7 @@ pub struct Chunk {
 
 impl Request {
     /// `POST /v1/messages` with this body.
-    pub fn messages(body: impl Into<Body>) -> Self {
+    pub fn messages(body: impl Into<RequestBody>) -> Self {
         Self { body: Some(body.into()), ..Self::default() }
     }
 
@@ -150,8 +170,48 @@ impl Response {
     }
 }
 
+impl RequestBody {
+    /// The whole body. This copies an outlined one, so prefer [`outline`](Self::outline).
+    pub fn bytes(&self) -> Bytes {
+        match &self.content {
+            Content::Whole(bytes) => bytes.clone(),
+            Content::Outlined(outline) => outline.to_json().into(),
+        }
+    }
+
+    /// The bytes as they were sent or saved, unless it is held in parts.
+    pub fn as_whole(&self) -> Option<&Bytes> {
+        match &self.content {
+            Content::Whole(bytes) => Some(bytes),
+            Content::Outlined(_) => None,
+        }
+    }
+
+    /// The body in parts, unless it is not a JSON object with a list of `messages`.
+    pub fn outline(&self, outliner: &mut Outliner) -> Option<Outline> {
+        match &self.content {
+            Content::Whole(bytes) => outliner.outline(bytes),
+            Content::Outlined(outline) => Some(outline.clone()),
+        }
+    }
+}
+
+impl<T: Into<Body>> From<T> for RequestBody {
+    fn from(body: T) -> Self {
+        let Body { bytes, path, lines_before } = body.into();
+        Self { content: Content::Whole(bytes), path, lines_before }
+    }
+}
+
+impl From<Outline> for RequestBody {
+    fn from(outline: Outline) -> Self {
+        Self { content: Content::Outlined(outline), path: PathBuf::new(), lines_before: 0 }
+    }
+}
+
 impl Body {
-    pub(crate) fn of_file(path: &Path, bytes: impl Into<Bytes>) -> Self {
+    /// The content of a whole file.
+    pub fn of_file(path: &Path, bytes: impl Into<Bytes>) -> Self {
         Self { bytes: bytes.into(), path: path.into(), lines_before: 0 }
     }
 }

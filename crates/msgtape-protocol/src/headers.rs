@@ -54,7 +54,8 @@ impl Headers {
     }
 
     /// Without those that describe bytes on the wire, which a decoded body no longer is.
-    pub(crate) fn without_framing(mut self) -> Self {
+    #[must_use]
+    pub fn without_framing(mut self) -> Self {
         for name in ["connection", "content-encoding", "content-length", "transfer-encoding"] {
             self.0.remove(name);
         }
