@@ -34,9 +34,9 @@ fn read(body: &[u8], chunk_bytes: usize) -> (Reply, Vec<&'static str>) {
     let reply = reader.finish(Ending::Complete, &mut keep);
     assert!(
         reply
-            .faults
+            .defects
             .iter()
-            .all(|fault| fault.at.start <= fault.at.end && fault.at.end <= body.len())
+            .all(|defect| defect.at.start <= defect.at.end && defect.at.end <= body.len())
     );
     for family in ["thinking", "stream", "tool"] {
         let count = |ending: &str| {

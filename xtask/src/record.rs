@@ -5,9 +5,9 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use msgtape::driver::{self, Key, Live, Report, Session, Taping, TurnError};
-use msgtape::scenario::{Expectations, Label, Scenario};
 use msgtape_client::Failure;
+use msgtape_driver::scenario::{Expectations, Label, Scenario};
+use msgtape_driver::{Key, Live, Progress, Session, Taping, TurnError};
 use msgtape_http::record::Recording;
 use msgtape_http::transport::{Transport, Upstream};
 use msgtape_tape::diff::{self, Subject};
@@ -58,7 +58,7 @@ async fn record(folder: &Path, upstream: Transport, key: Key) -> anyhow::Result<
     let conversed = tokio::select! {
         biased;
         _ = tokio::signal::ctrl_c() => Err(anyhow!("interrupted")),
-        conversed = converse(&scenario, live) => conversed,
+        conversed = converse(&scenario, &taping, live) => conversed,
     };
     let recording = taping.close().await;
     if let Err(cause) = conversed {
@@ -85,23 +85,23 @@ async fn record(folder: &Path, upstream: Transport, key: Key) -> anyhow::Result<
     }
 }
 
-async fn converse(scenario: &Scenario, live: Live) -> anyhow::Result<()> {
+async fn converse(scenario: &Scenario, taping: &Taping, live: Live) -> anyhow::Result<()> {
     let mut session = Session::start(scenario, live, show_progress)?;
     for turn in &scenario.turns {
         say(format!("> {}", turn.say));
         // Any other failure may be what the scenario exists to show.
-        let outcome = session.take(turn, pending(), show_progress).await;
-        if let Some(cause) = outcome.as_ref().err().and_then(Taping::unreachable) {
+        let _ = session.take(turn, pending(), show_progress).await;
+        if let Some(cause) = taping.unreachable() {
             bail!("{cause}");
         }
     }
     Ok(())
 }
 
-fn show_progress(report: Report<'_>) {
+fn show_progress(report: Progress<'_>) {
     let line = match report {
-        Report::Notice(notice) => notice.to_string(),
-        Report::Failed(error) => format!("failed: {error}"),
+        Progress::Notice(notice) => notice.to_string(),
+        Progress::Failed(error) => format!("failed: {error}"),
         _ => match Label::of(report).filter(Label::is_landmark) {
             Some(label) => label.to_string(),
             None => return,
@@ -117,7 +117,7 @@ fn inspect(scenario: &Scenario, recording: &Recording) -> anyhow::Result<Tape> {
     }
     let tape = Tape::open(recording.folder())?;
     let mut expectations = Expectations::new(&scenario.expect);
-    let outcomes = driver::play(scenario, &tape, |report| expectations.observe(report))?;
+    let outcomes = msgtape_driver::play(scenario, &tape, |report| expectations.observe(report))?;
     expectations.verdict().map_err(|missing| anyhow!(missing))?;
     let mut allowed_failures = scenario.expect.iter().filter(|label| label.to_string() == "failed");
     for (number, (turn, outcome)) in (1..).zip(scenario.turns.iter().zip(outcomes)) {

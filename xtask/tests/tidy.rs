@@ -4,12 +4,13 @@ use std::path::Path;
 use std::process::Command;
 
 /// Each crate may import only those before it.
-const LAYERS: [&str; 8] = [
+const LAYERS: [&str; 9] = [
     "msgtape-protocol",
     "msgtape-client",
     "msgtape-rules",
     "msgtape-tape",
     "msgtape-http",
+    "msgtape-driver",
     "msgtape",
     "msgtape-conform",
     "msgtape-cli",

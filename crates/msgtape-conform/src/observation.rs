@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use msgtape_http::transport::HeaderMap;
-use msgtape_protocol::{FaultKind, Message};
+use msgtape_protocol::{DefectKind, Message};
 use msgtape_tape::{Exchange, Headers, Request, Response};
 
 use crate::Answer;
@@ -70,10 +70,10 @@ pub(crate) fn answer_in(response: &Response) -> Answer {
         return Answer::Error(format!("HTTP {}: {}", response.status, body.trim()));
     }
     let reply = response.reply();
-    let is_cut = |kind: &&FaultKind| {
-        !response.is_stream || matches!(kind, FaultKind::Truncated | FaultKind::UnterminatedEvent)
+    let is_cut = |kind: &&DefectKind| {
+        !response.is_stream || matches!(kind, DefectKind::Truncated | DefectKind::UnterminatedEvent)
     };
-    match (&reply.round.error, reply.faults.iter().map(|fault| &fault.kind).find(is_cut)) {
+    match (&reply.round.error, reply.defects.iter().map(|defect| &defect.kind).find(is_cut)) {
         (Some(error), _) => Answer::Error(error.to_string()),
         (None, Some(cut)) => Answer::Error(cut.to_string()),
         (None, None) => Answer::Message(reply.message),

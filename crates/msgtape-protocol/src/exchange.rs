@@ -166,7 +166,7 @@ impl Response {
     pub fn reply(&self) -> Reply {
         let mut collected = (Accumulator::default(), Vec::new());
         let round = self.parse(&mut collected);
-        Reply { message: collected.0.into_message(), round, faults: collected.1 }
+        Reply { message: collected.0.into_message(), round, defects: collected.1 }
     }
 }
 

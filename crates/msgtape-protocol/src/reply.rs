@@ -1,6 +1,6 @@
 //! The parser and the accumulator together.
 
-use crate::{Accumulator, Ending, Event, Fault, Message, OnEvent, Parser, Round};
+use crate::{Accumulator, Defect, Ending, Event, Message, OnEvent, Parser, Round};
 
 /// One response, read to its end.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -10,14 +10,14 @@ pub struct Reply {
     /// How the response ended.
     pub round: Round,
     /// What was wrong with it.
-    pub faults: Vec<Fault>,
+    pub defects: Vec<Defect>,
 }
 
 /// Reads a response into a [`Reply`], passing on its events as they come.
 #[derive(Debug, Default)]
 pub struct ReplyReader {
     parser: Parser,
-    collected: (Accumulator, Vec<Fault>),
+    collected: (Accumulator, Vec<Defect>),
 }
 
 impl Reply {
@@ -61,7 +61,7 @@ impl ReplyReader {
     /// See [`Parser::finish`].
     pub fn finish(mut self, ending: Ending, on_event: impl FnMut(Event<'_>)) -> Reply {
         let round = self.parser.finish(ending, &mut (&mut self.collected, OnEvent(on_event)));
-        let (accumulator, faults) = self.collected;
-        Reply { message: accumulator.into_message(), round, faults }
+        let (accumulator, defects) = self.collected;
+        Reply { message: accumulator.into_message(), round, defects }
     }
 }

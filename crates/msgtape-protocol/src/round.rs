@@ -10,7 +10,7 @@ use crate::json::Json;
 pub struct Round {
     /// Why the model stopped, if the response got that far.
     pub stop_reason: Option<String>,
-    /// Whether `message_stop` was dispatched, with no error and no fault that breaks the message.
+    /// Whether `message_stop` was dispatched, with no error and no defect that breaks the message.
     pub complete: bool,
     /// How the transport ended.
     pub ending: Ending,

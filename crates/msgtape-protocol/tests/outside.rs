@@ -42,7 +42,7 @@ fn real_streams(shared: &Path) {
         let body = std::fs::read(shared.join("corpus").join(name)).unwrap();
         let trace = Trace::of(&body);
         assert_eq!(Trace::of_chunks(body.chunks(1), Ending::Complete), trace, "{name}");
-        assert_eq!(trace.reply.faults, [], "{name}");
+        assert_eq!(trace.reply.defects, [], "{name}");
         assert!(trace.reply.round.complete, "{name}");
 
         let message = trace.message();

@@ -87,7 +87,11 @@ fn each_cassette_imports_whole(shared: &Path) {
         assert_eq!(tape.exchanges.len().to_string(), count, "{name}");
         for exchange in &tape.exchanges {
             let reply = exchange.response.as_ref().unwrap().reply();
-            assert!(reply.round.complete && reply.faults.is_empty(), "{name}: {:?}", reply.faults);
+            assert!(
+                reply.round.complete && reply.defects.is_empty(),
+                "{name}: {:?}",
+                reply.defects
+            );
         }
         tape.save(scratch.path().join(name), Overwrite::Never).unwrap();
         assert_eq!(

@@ -28,12 +28,8 @@
 //! assert_eq!(answer, "At noon.");
 //! # assert_eq!(replay.requests().len(), 3);
 //! ```
-//!
-//! [`scenario`] and [`driver`] run the reference client on a tape, as this project's fixtures do.
 
-pub mod driver;
 mod replay;
-pub mod scenario;
 
 pub use msgtape_http::replay::{Pace, Problem, ProblemKind, Verdict};
 pub use msgtape_http::server::Request;

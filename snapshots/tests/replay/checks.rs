@@ -1,8 +1,8 @@
 //! What must hold of a fixture, whatever its snapshot says.
 
 use libtest_mimic::Failed;
-use msgtape::driver::{self, Report};
-use msgtape::scenario::{Expectations, Scenario};
+use msgtape_driver::Progress;
+use msgtape_driver::scenario::{Expectations, Scenario};
 use msgtape_protocol::Catalog;
 use msgtape_rules::{Body, Conversation, Endpoint, Finding, Headers, RequestContext};
 use msgtape_tape::Tape;
@@ -11,9 +11,9 @@ use msgtape_tape::Tape;
 pub fn scenario(scenario: &Scenario, tape: &Tape) -> Result<(), Failed> {
     let mut expectations = Expectations::new(&scenario.expect);
     let mut requests = Vec::new();
-    driver::play(scenario, tape, |report| {
+    msgtape_driver::play(scenario, tape, |report| {
         expectations.observe(report);
-        if let Report::Request(request) = report {
+        if let Progress::Request(request) = report {
             requests.push(request.clone());
         }
     })?;

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use libtest_mimic::{Arguments, Failed, Trial};
-use msgtape::scenario::Scenario;
+use msgtape_driver::scenario::Scenario;
 use msgtape_tape::{Chunk, Tape};
 use walkdir::WalkDir;
 

@@ -1,8 +1,8 @@
 //! The text of a snapshot, written so that recording an equal answer again changes little.
 
-use msgtape::driver::{self, Report, StartError};
-use msgtape::scenario::Scenario;
 use msgtape_client::Request;
+use msgtape_driver::scenario::Scenario;
+use msgtape_driver::{Progress, StartError};
 use msgtape_protocol::json::quote;
 use msgtape_protocol::{Event, OnEvent};
 use msgtape_tape::diff::Numbering;
@@ -25,12 +25,15 @@ struct Story {
 pub fn tell(scenario: Option<&Scenario>, tape: &Tape) -> Result<String, StartError> {
     let mut story = Story::default();
     match scenario {
-        Some(scenario) => drop(driver::play(scenario, tape, |report| story.add(report, tape))?),
+        Some(scenario) => {
+            drop(msgtape_driver::play(scenario, tape, |report| story.add(report, tape))?)
+        }
         None => tape.exchanges.iter().filter_map(|exchange| exchange.response.as_ref()).for_each(
             |response| {
-                story.add(Report::Status(response.status), tape);
-                response
-                    .parse(&mut OnEvent(|event: Event<'_>| story.add(Report::Event(event), tape)));
+                story.add(Progress::Status(response.status), tape);
+                response.parse(&mut OnEvent(|event: Event<'_>| {
+                    story.add(Progress::Event(event), tape)
+                }));
             },
         ),
     }
@@ -38,22 +41,22 @@ pub fn tell(scenario: Option<&Scenario>, tape: &Tape) -> Result<String, StartErr
 }
 
 impl Story {
-    fn add(&mut self, report: Report<'_>, tape: &Tape) {
+    fn add(&mut self, report: Progress<'_>, tape: &Tape) {
         match report {
-            Report::Request(request) => self.request(request, tape.exchanges.get(self.requests)),
-            Report::Status(status) => self.section(&format!("response {status}"), ""),
-            Report::Event(event) => {
+            Progress::Request(request) => self.request(request, tape.exchanges.get(self.requests)),
+            Progress::Status(status) => self.section(&format!("response {status}"), ""),
+            Progress::Event(event) => {
                 if let Some(lines) = self.events.add(event, &mut self.numbering) {
                     self.indented(&lines);
                 }
             }
-            Report::Notice(notice) => self.remark(notice.name(), &notice.to_string()),
-            Report::ToolResult(call, output) => {
+            Progress::Notice(notice) => self.remark(notice.name(), &notice.to_string()),
+            Progress::ToolResult(call, output) => {
                 let (Ok(text) | Err(text)) = output;
                 self.remark("tool_result", &format!("{} gives {}", call.name, quote(text)));
             }
-            Report::Failed(error) => self.remark("failed", &error.to_string()),
-            Report::Reply(_) | Report::Help => {}
+            Progress::Failed(error) => self.remark("failed", &error.to_string()),
+            Progress::Reply(_) | Progress::Help => {}
         }
     }
 

@@ -5,8 +5,7 @@ use std::io::Write;
 use std::process::Stdio;
 use std::sync::{Arc, Mutex};
 
-use msgtape::driver;
-use msgtape::scenario::{Expectations, Scenario};
+use msgtape_driver::scenario::{Expectations, Scenario};
 use msgtape_http::server::{Body, LOOPBACK, Request, Response, Server};
 use msgtape_protocol::StreamWriter;
 use msgtape_tape::Tape;
@@ -210,13 +209,13 @@ fn a_recorded_chat_is_a_fixture_without_the_key() {
     let (scenario, tape) =
         (Scenario::read(sandbox.path("tape")).unwrap(), Tape::open(sandbox.path("tape")).unwrap());
     let (mut expectations, mut built) = (Expectations::new(&scenario.expect), Vec::<Value>::new());
-    let observe = |report: driver::Report<'_>| {
+    let observe = |report: msgtape_driver::Progress<'_>| {
         expectations.observe(report);
-        if let driver::Report::Request(request) = report {
+        if let msgtape_driver::Progress::Request(request) = report {
             built.push(serde_json::from_str(request.body()).unwrap());
         }
     };
-    driver::play(&scenario, &tape, observe).unwrap();
+    msgtape_driver::play(&scenario, &tape, observe).unwrap();
     assert_eq!((expectations.verdict(), scenario.expect.len()), (Ok(()), 6));
     let recorded =
         ["001", "002"].map(|number| sandbox.read(&format!("tape/{number}.request.json")));

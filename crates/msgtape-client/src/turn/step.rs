@@ -56,9 +56,9 @@ pub enum Failure {
 }
 
 fn cause_of(reply: &Reply) -> String {
-    let fault = reply.faults.iter().find(|fault| fault.kind.breaks_message());
+    let defect = reply.defects.iter().find(|defect| defect.kind.breaks_message());
     match &reply.round.error {
         Some(error) => error.to_string(),
-        None => fault.map(|fault| fault.kind.to_string()).unwrap_or_default(),
+        None => defect.map(|defect| defect.kind.to_string()).unwrap_or_default(),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use msgtape::scenario::JsonObject;
+use msgtape_driver::scenario::JsonObject;
 use msgtape_http::replay::Fault;
 use msgtape_protocol::json::{Field, Object};
 use msgtape_protocol::{ApiError, Block, BlockKind, Event, Message, StreamWriter};

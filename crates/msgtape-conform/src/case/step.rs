@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use msgtape::scenario::JsonObject;
+use msgtape_driver::scenario::JsonObject;
 use msgtape_protocol::json::{Field, Object};
 use msgtape_protocol::{ADVISOR_BETA, ADVISOR_TOOL_TYPE, API_VERSIONS, BlockKind, Message};
 use msgtape_tape::{Endpoint, Request};

@@ -50,7 +50,7 @@ fn a_script_that_must_arrive_intact_reads_as_its_message() {
     for case in SUITES.into_iter().flat_map(|suite| suite.cases(DEFAULT_MODEL)) {
         for step in steps(&case).filter(|step| step.expect.contains(&Check::Intact)) {
             let reply = step.reply.response(step.stream).reply();
-            assert!(reply.round.complete, "{}: {:?}", case.id, reply.faults);
+            assert!(reply.round.complete, "{}: {:?}", case.id, reply.defects);
             assert_eq!(reply.message.content.len(), step.reply.message().content.len());
         }
     }

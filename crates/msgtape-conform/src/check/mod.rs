@@ -6,7 +6,7 @@ mod model;
 mod response;
 mod upstream;
 
-use msgtape::scenario::JsonObject;
+use msgtape_driver::scenario::JsonObject;
 use serde::Deserialize;
 
 use crate::Mismatch;

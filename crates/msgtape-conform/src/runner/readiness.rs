@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use msgtape::scenario::JsonObject;
+use msgtape_driver::scenario::JsonObject;
 use msgtape_protocol::json::{Object, quote};
 use tokio::time::{Instant, sleep};
 

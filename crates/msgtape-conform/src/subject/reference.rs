@@ -7,9 +7,9 @@ use std::future::pending;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use msgtape::driver::{Head, Key, Live, Report, Session, Upstream};
-use msgtape::scenario::Tool;
 use msgtape_client::{Conversation, Gate, Request, Settings, Thinking, Transcript};
+use msgtape_driver::scenario::Tool;
+use msgtape_driver::{Head, Key, Live, Progress, Session, Upstream};
 use msgtape_http::transport::{self, Transport};
 use msgtape_protocol::json::{Document, Object};
 use msgtape_protocol::{ADVISOR_TOOL_TYPE, Catalog, Ending, Message};
@@ -67,8 +67,8 @@ async fn converse(mut upstream: Stepped) -> Option<()> {
         let conversation = conversation.ok()?.with_transcript(transcript);
         let mut session = Session { conversation, upstream, tools };
         let question = call.messages.first()?.text("content")?.into();
-        let keep_reply = |report: Report<'_>| {
-            if let Report::Reply(reply) = report {
+        let keep_reply = |report: Progress<'_>| {
+            if let Progress::Reply(reply) = report {
                 let message = reply.round.complete.then(|| reply.message.clone());
                 *unreported.lock().unwrap_or_else(PoisonError::into_inner) = message;
             }

@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use bytes::Bytes;
-use msgtape_protocol::{Ending, Fault, FaultKind, Listener, Parser, limits};
+use msgtape_protocol::{Defect, DefectKind, Ending, Listener, Parser, limits};
 use msgtape_tape::{Chunk, Response, load};
 
 use super::forward;
@@ -134,9 +134,9 @@ impl Capture {
 }
 
 impl Listener for Limit {
-    fn fault(&mut self, fault: &Fault) {
-        if matches!(fault.kind, FaultKind::EventTooLarge) {
-            self.0 = Some(fault.kind.to_string());
+    fn defect(&mut self, defect: &Defect) {
+        if matches!(defect.kind, DefectKind::EventTooLarge) {
+            self.0 = Some(defect.kind.to_string());
         }
     }
 }

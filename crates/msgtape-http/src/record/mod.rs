@@ -37,7 +37,7 @@ pub use options::{Options, Redaction, StartError};
 pub use outcome::{Outcome, Recording, Shortfall};
 
 use crate::server::{Handler, Request, Response};
-use crate::transport::Transport;
+use crate::transport::{Transport, TransportError};
 use client::Client;
 use forward::Via;
 use relay::Relay;
@@ -83,6 +83,11 @@ impl Recorder {
         self.closed.closed().await;
         let store = self.store.clone();
         blocking(move || Recording::of(store)).await
+    }
+
+    /// Why the latest call did not reach the upstream, if it did not.
+    pub fn unreachable(&self) -> Option<TransportError> {
+        self.store.tally().unreachable.clone()
     }
 
     /// Why a request is not relayed.

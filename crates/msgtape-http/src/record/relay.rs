@@ -39,6 +39,7 @@ impl Relay {
     }
 
     pub async fn run(mut self, transport: Transport, request: Request) {
+        self.store.tally().unreachable = None;
         let is_oauth = Endpoint::of(&request.path) == Endpoint::OAuth;
         if is_oauth {
             self.store.learn_from_oauth(&request.body);
@@ -124,7 +125,10 @@ impl Relay {
     async fn fail_upstream(mut self, error: TransportError) {
         let cause = error.to_string();
         let stored = match error {
-            TransportError::Unreachable { .. } => Ok(()),
+            TransportError::Unreachable { .. } => {
+                self.store.tally().unreachable = Some(error);
+                Ok(())
+            }
             TransportError::NoResponse { .. } => self.commit(None).await,
             _ => Err(cause.clone()),
         };

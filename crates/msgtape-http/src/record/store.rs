@@ -39,6 +39,8 @@ pub(super) struct Tally {
     pub redacted: BTreeMap<usize, Report>,
     pub unstored: BTreeMap<String, usize>,
     pub upstream_error: Option<String>,
+    /// Why the latest call did not reach the upstream.
+    pub unreachable: Option<crate::transport::TransportError>,
     /// The fewest secrets that were known when an exchange was redacted.
     fewest_known: Option<usize>,
     is_closed: bool,

@@ -169,7 +169,7 @@ async fn after_an_advisor_error_requests_are_judged_by_what_was_served() {
     let reply = got.reply();
     let result = reply.message.blocks(BlockKind::AdvisorResult).next().unwrap();
     assert_eq!(result.advisor_outcome(), Some(AdvisorOutcome::Error("overloaded".into())));
-    assert!(reply.round.complete && reply.faults.is_empty());
+    assert!(reply.round.complete && reply.defects.is_empty());
 
     assert_eq!(consult(&rig, &recorded_second).await.status, 400);
     let second = followed(&first, got.content(), "And later?".into());

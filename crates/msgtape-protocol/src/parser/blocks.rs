@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use super::faults::Faults;
+use super::defects::Defects;
 use super::open_block::OpenBlock;
 use crate::json::Json;
 use crate::sse::Frame;
-use crate::{BlockEnd, BlockKind, BlockRef, Delta, Event, FaultKind, Listener, Place};
+use crate::{BlockEnd, BlockKind, BlockRef, DefectKind, Delta, Event, Listener, Place};
 
 #[derive(Debug, Default)]
 pub(super) struct Blocks {
@@ -21,7 +21,7 @@ pub(super) struct Blocks {
     /// The wire index of each advisor call without a result, by id and ordinal.
     unanswered: BTreeMap<(String, usize), u64>,
     /// Held back until the stop reason shows whether it explains them.
-    bad_inputs: Vec<(FaultKind, Place)>,
+    bad_inputs: Vec<(DefectKind, Place)>,
 }
 
 impl Blocks {
@@ -42,10 +42,10 @@ impl Blocks {
         index: u64,
         payload: Json<'_>,
         at: Place,
-        faults: &mut Faults,
+        defects: &mut Defects,
         listener: &mut impl Listener,
     ) {
-        self.check_index(index, at, faults, listener);
+        self.check_index(index, at, defects, listener);
         if let Some(earlier) = self.open.last_mut() {
             earlier.overlapped_by.get_or_insert((index, at));
         }
@@ -64,18 +64,18 @@ impl Blocks {
         index: u64,
         delta: Delta<'_>,
         frame: &Frame<'_>,
-        faults: &mut Faults,
+        defects: &mut Defects,
         listener: &mut impl Listener,
     ) {
         match self.open.iter_mut().rfind(|open| open.id.index == index) {
             Some(open) if delta.fits(open.id.kind) => open.apply(delta, listener),
             Some(open) => {
                 let (delta_type, block_type) = (delta.type_name(), open.block.type_name().into());
-                let kind = FaultKind::DeltaTypeMismatch { index, delta_type, block_type };
-                faults.report(kind, frame.into(), Some(open.started_at), listener);
+                let kind = DefectKind::DeltaTypeMismatch { index, delta_type, block_type };
+                defects.report(kind, frame.into(), Some(open.started_at), listener);
                 open.lost_a_delta = true;
             }
-            None => self.report_not_open(index, frame.into(), faults, listener),
+            None => self.report_not_open(index, frame.into(), defects, listener),
         }
     }
 
@@ -84,16 +84,16 @@ impl Blocks {
         index: u64,
         end: BlockEnd,
         at: Place,
-        faults: &mut Faults,
+        defects: &mut Defects,
         listener: &mut impl Listener,
     ) {
         let Some(open) = self.take(index) else {
-            return self.report_not_open(index, at, faults, listener);
+            return self.report_not_open(index, at, defects, listener);
         };
         // Only now is it known that the block overlapped, and did not just lose its stop.
         if let Some((later, later_at)) = open.overlapped_by {
-            let kind = FaultKind::OverlappingBlocks(later);
-            faults.report(kind, later_at, Some(open.started_at), listener);
+            let kind = DefectKind::OverlappingBlocks(later);
+            defects.report(kind, later_at, Some(open.started_at), listener);
         }
         if end == BlockEnd::Withdrawn {
             self.withdrawn += 1;
@@ -108,17 +108,17 @@ impl Blocks {
         &mut self,
         abrupt: bool,
         at: Place,
-        faults: &mut Faults,
+        defects: &mut Defects,
         listener: &mut impl Listener,
     ) {
         for open in &self.open {
             if !(abrupt && open.id.ordinal + 1 == self.started) {
-                let kind = FaultKind::UnclosedBlock(open.id.index);
-                faults.report(kind, at, Some(open.started_at), listener);
+                let kind = DefectKind::UnclosedBlock(open.id.index);
+                defects.report(kind, at, Some(open.started_at), listener);
             }
         }
         for (kind, started_at) in self.bad_inputs.drain(..).filter(|_| !abrupt) {
-            faults.report(kind, started_at, None, listener);
+            defects.report(kind, started_at, None, listener);
         }
     }
 
@@ -142,20 +142,25 @@ impl Blocks {
         &mut self,
         index: u64,
         at: Place,
-        faults: &mut Faults,
+        defects: &mut Defects,
         listener: &mut impl Listener,
     ) {
         let expected = (self.started - self.withdrawn) as u64;
         let follows_latest =
             self.latest_index.is_some_and(|latest| index.checked_sub(1) == Some(latest));
         if let Some(displaced) = self.take(index) {
-            faults.report(FaultKind::IndexReused(index), at, Some(displaced.started_at), listener);
+            defects.report(
+                DefectKind::IndexReused(index),
+                at,
+                Some(displaced.started_at),
+                listener,
+            );
             self.close(displaced, BlockEnd::Cut, listener);
         } else if let Some(&stop) = self.stopped.get(&index) {
-            faults.report(FaultKind::IndexReused(index), at, Some(stop), listener);
+            defects.report(DefectKind::IndexReused(index), at, Some(stop), listener);
         } else if index != expected && !follows_latest {
-            faults.report(
-                FaultKind::UnexpectedIndex { expected, found: index },
+            defects.report(
+                DefectKind::UnexpectedIndex { expected, found: index },
                 at,
                 None,
                 listener,
@@ -168,14 +173,19 @@ impl Blocks {
         &mut self,
         index: u64,
         at: Place,
-        faults: &mut Faults,
+        defects: &mut Defects,
         listener: &mut impl Listener,
     ) {
         if let Some(&stop) = self.stopped.get(&index) {
-            return faults.report(FaultKind::BlockAlreadyStopped(index), at, Some(stop), listener);
+            return defects.report(
+                DefectKind::BlockAlreadyStopped(index),
+                at,
+                Some(stop),
+                listener,
+            );
         }
         self.latest_index = Some(index);
-        faults.lose_event(FaultKind::BlockNotStarted(index), at, listener);
+        defects.lose_event(DefectKind::BlockNotStarted(index), at, listener);
     }
 
     fn take(&mut self, index: u64) -> Option<OpenBlock> {
@@ -189,7 +199,7 @@ impl Blocks {
             && end == BlockEnd::Stopped
             && !open.lost_a_delta
         {
-            self.bad_inputs.push((FaultKind::InvalidToolInput { index, cause }, open.started_at));
+            self.bad_inputs.push((DefectKind::InvalidToolInput { index, cause }, open.started_at));
         }
         let id = open.call_id();
         if kind == BlockKind::AdvisorResult {

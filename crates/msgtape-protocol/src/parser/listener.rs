@@ -2,7 +2,7 @@
 
 use crate::json::Json;
 use crate::sse::Frame;
-use crate::{Block, BlockKind, Delta, Event, Fault};
+use crate::{Block, BlockKind, Defect, Delta, Event};
 
 /// A consumer of the parser. Implement only what you need; a pair of listeners is a listener.
 ///
@@ -13,7 +13,7 @@ pub trait Listener {
     fn event(&mut self, event: Event<'_>) {}
 
     /// A break of the framing or the block lifecycle.
-    fn fault(&mut self, fault: &Fault) {}
+    fn defect(&mut self, defect: &Defect) {}
 
     /// Any frame, before it is interpreted. `data` is `None` if there is none, if it is not JSON,
     /// and for a delta in the API's exact layout, whose shape needs no checking.
@@ -71,10 +71,10 @@ impl<F: FnMut(Event<'_>)> Listener for OnEvent<F> {
 
 impl Listener for () {}
 
-/// Collects the faults.
-impl Listener for Vec<Fault> {
-    fn fault(&mut self, fault: &Fault) {
-        self.push(fault.clone());
+/// Collects the defects.
+impl Listener for Vec<Defect> {
+    fn defect(&mut self, defect: &Defect) {
+        self.push(defect.clone());
     }
 }
 
@@ -99,7 +99,7 @@ macro_rules! forward {
 
 forward! {
     event(event: Event<'_>);
-    fault(fault: &Fault);
+    defect(defect: &Defect);
     frame(frame: &Frame<'_>, data: Option<Json<'_>>);
     message_start(message: Json<'_>);
     block_start(at: BlockRef, start: Json<'_>);

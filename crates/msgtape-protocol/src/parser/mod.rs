@@ -1,7 +1,7 @@
 //! The block-boundary parser: bytes to frames, frames to wire events.
 
 mod blocks;
-mod faults;
+mod defects;
 mod listener;
 mod open_block;
 mod response;
@@ -10,13 +10,13 @@ pub use listener::{BlockEnd, BlockRef, Listener, OnEvent};
 
 use crate::json::Document;
 use crate::sse::{Decoder, Frame};
-use crate::{Delta, Ending, FaultKind, Place, Round, limits};
+use crate::{DefectKind, Delta, Ending, Place, Round, limits};
 use response::Response;
 
 /// Reads one response. Call [`feed`](Self::feed) for each chunk of a stream, or
 /// [`feed_message`](Self::feed_message) for a JSON body, then [`finish`](Self::finish) once.
 ///
-/// It never fails or panics: broken input gives faults, and a round that is not complete.
+/// It never fails or panics: broken input gives defects, and a round that is not complete.
 #[derive(Debug, Default)]
 pub struct Parser {
     decoder: Decoder,
@@ -44,8 +44,8 @@ impl Parser {
             .feed(within_limit, |frame| read_frame(&frame, response, scratch, listener))
         {
             Ok(()) if chunk.len() <= room => return,
-            Ok(()) => (FaultKind::ResponseTooLarge, decoder.position()),
-            Err(error) => (FaultKind::EventTooLarge, error.offset),
+            Ok(()) => (DefectKind::ResponseTooLarge, decoder.position()),
+            Err(error) => (DefectKind::EventTooLarge, error.offset),
         };
         response.refuse(kind, Place { event: decoder.events() + 1, start, end: start }, listener);
     }
@@ -55,7 +55,7 @@ impl Parser {
         let at = Place::spanning(1, 0, body);
         match Document::from_bytes(body) {
             Ok(document) => self.response.whole_message(document.root(), at, listener),
-            Err(error) => self.response.refuse(FaultKind::InvalidJson(error), at, listener),
+            Err(error) => self.response.refuse(DefectKind::InvalidJson(error), at, listener),
         }
     }
 
@@ -67,7 +67,8 @@ impl Parser {
         let only_comments = tail
             .split(|byte| matches!(byte, b'\n' | b'\r'))
             .all(|line| matches!(line.trim_ascii(), [] | [b':', ..]));
-        let kind = if only_comments { FaultKind::Truncated } else { FaultKind::UnterminatedEvent };
+        let kind =
+            if only_comments { DefectKind::Truncated } else { DefectKind::UnterminatedEvent };
         self.response.finish(ending, kind, at, listener)
     }
 
@@ -115,15 +116,15 @@ fn read_general_frame(
     let document = Document::parse(&text);
     listener.frame(frame, document.as_ref().ok().map(Document::root));
     if !is_utf8 {
-        response.faults.report(FaultKind::InvalidUtf8, at, None, listener);
+        response.defects.report(DefectKind::InvalidUtf8, at, None, listener);
     }
     match document {
         Ok(document) => response.wire_event(frame, document.root(), listener),
         Err(_) if text.trim() == "[DONE]" => {
-            response.faults.report(FaultKind::DoneSentinel, at, None, listener);
+            response.defects.report(DefectKind::DoneSentinel, at, None, listener);
         }
         // The SDKs drop a ping by its name, without reading its data.
         Err(_) if frame.name == Some(b"ping") => {}
-        Err(error) => response.faults.lose_event(FaultKind::InvalidJson(error), at, listener),
+        Err(error) => response.defects.lose_event(DefectKind::InvalidJson(error), at, listener),
     }
 }

@@ -1,15 +1,15 @@
 //! The order of a response's wire events, from `message_start` to its ending.
 
 use super::blocks::Blocks;
-use super::faults::Faults;
+use super::defects::Defects;
 use crate::json::{Json, Kind};
 use crate::sse::Frame;
-use crate::{ApiError, BlockEnd, Delta, Ending, Event, FaultKind, Listener, Place, Round, limits};
+use crate::{ApiError, BlockEnd, DefectKind, Delta, Ending, Event, Listener, Place, Round, limits};
 
 #[derive(Debug, Default)]
 pub(super) struct Response {
     pub blocks: Blocks,
-    pub faults: Faults,
+    pub defects: Defects,
     phase: Phase,
     round: Round,
     message_start: Option<Place>,
@@ -42,20 +42,20 @@ impl Response {
             return match frame.name {
                 Some(b"ping") => {}
                 Some(b"error") => self.error(event, at, listener),
-                _ => self.faults.lose_event(FaultKind::MalformedEvent("type"), at, listener),
+                _ => self.defects.lose_event(DefectKind::MalformedEvent("type"), at, listener),
             };
         };
         match frame.name {
             Some(name) if name == data_type.as_bytes() => {}
             Some(name) => {
                 let name = String::from_utf8_lossy(name).into_owned();
-                let kind = FaultKind::EventNameMismatch { name, data_type: data_type.to_string() };
-                self.faults.report(kind, at, None, listener);
+                let kind = DefectKind::EventNameMismatch { name, data_type: data_type.to_string() };
+                self.defects.report(kind, at, None, listener);
             }
-            None => self.faults.report(FaultKind::MissingEventName, at, None, listener),
+            None => self.defects.report(DefectKind::MissingEventName, at, None, listener),
         }
         if let Err(field) = self.interpret(&data_type, event, frame, listener) {
-            self.faults.lose_event(FaultKind::MalformedEvent(field), at, listener);
+            self.defects.lose_event(DefectKind::MalformedEvent(field), at, listener);
         }
     }
 
@@ -83,7 +83,7 @@ impl Response {
             "content_block_stop" if self.accepts(at, listener) => {
                 let withdrawn = event.get("incomplete").and_then(Json::as_bool) == Some(true);
                 let end = if withdrawn { BlockEnd::Withdrawn } else { BlockEnd::Stopped };
-                self.blocks.stop(index()?, end, at, &mut self.faults, listener);
+                self.blocks.stop(index()?, end, at, &mut self.defects, listener);
             }
             "message_delta" if self.accepts(at, listener) => {
                 self.read_outcome(object("delta")?, event.get("usage"));
@@ -101,7 +101,7 @@ impl Response {
         if body.is_type("error") || body.non_null("error").is_some() {
             self.error(body, at, listener);
         } else if body.get("content").is_none_or(|content| content.kind() != Kind::Array) {
-            self.refuse(FaultKind::MalformedEvent("content"), at, listener);
+            self.refuse(DefectKind::MalformedEvent("content"), at, listener);
         } else {
             self.message_start(body, at, listener);
             self.message_delta = Some(at);
@@ -118,31 +118,31 @@ impl Response {
         listener: &mut impl Listener,
     ) {
         if self.phase == Phase::Open || self.accepts(frame.into(), listener) {
-            self.blocks.delta(index, delta, frame, &mut self.faults, listener);
+            self.blocks.delta(index, delta, frame, &mut self.defects, listener);
         }
     }
 
     /// Gives up reading, for good.
-    pub fn refuse(&mut self, kind: FaultKind, at: Place, listener: &mut impl Listener) {
-        self.faults.report(kind, at, None, listener);
+    pub fn refuse(&mut self, kind: DefectKind, at: Place, listener: &mut impl Listener) {
+        self.defects.report(kind, at, None, listener);
         self.end(Phase::Refused, listener);
     }
 
-    /// `cut` is the fault to report if the response has not reached an ending of its own.
+    /// `cut` is the defect to report if the response has not reached an ending of its own.
     pub fn finish(
         &mut self,
         ending: Ending,
-        cut: FaultKind,
+        cut: DefectKind,
         at: Place,
         listener: &mut impl Listener,
     ) -> Round {
         let stopped = matches!(self.phase, Phase::Stopped(_));
         if !self.has_ended() {
-            self.faults.report(cut, at, self.blocks.current_start(), listener);
+            self.defects.report(cut, at, self.blocks.current_start(), listener);
             self.end(Phase::Refused, listener);
         }
         self.round.ending = ending;
-        self.round.complete = stopped && !self.faults.broke_the_message();
+        self.round.complete = stopped && !self.defects.broke_the_message();
         listener.event(Event::Round(&self.round));
         self.round.clone()
     }
@@ -151,11 +151,11 @@ impl Response {
     fn accepts(&mut self, at: Place, listener: &mut impl Listener) -> bool {
         match self.phase {
             Phase::Waiting => {
-                self.faults.report(FaultKind::MissingMessageStart, at, None, listener);
+                self.defects.report(DefectKind::MissingMessageStart, at, None, listener);
                 self.phase = Phase::Open;
             }
             Phase::Stopped(end) | Phase::Failed(end) => {
-                self.faults.report(FaultKind::EventAfterEnd, at, Some(end), listener);
+                self.defects.report(DefectKind::EventAfterEnd, at, Some(end), listener);
             }
             Phase::Open | Phase::Refused => {}
         }
@@ -170,8 +170,8 @@ impl Response {
             return;
         }
         if self.message_start.is_some() {
-            return self.faults.report(
-                FaultKind::DuplicateMessageStart,
+            return self.defects.report(
+                DefectKind::DuplicateMessageStart,
                 at,
                 self.message_start,
                 listener,
@@ -181,8 +181,8 @@ impl Response {
         self.read_outcome(message, message.get("usage"));
         listener.message_start(message);
         for (index, block) in (0..).zip(message.list("content")) {
-            self.blocks.start(index, block, at, &mut self.faults, listener);
-            self.blocks.stop(index, BlockEnd::Stopped, at, &mut self.faults, listener);
+            self.blocks.start(index, block, at, &mut self.defects, listener);
+            self.blocks.stop(index, BlockEnd::Stopped, at, &mut self.defects, listener);
         }
     }
 
@@ -197,13 +197,13 @@ impl Response {
             return;
         }
         if self.blocks.open_count() == limits::OPEN_BLOCKS {
-            return self.refuse(FaultKind::TooManyOpenBlocks, at, listener);
+            return self.refuse(DefectKind::TooManyOpenBlocks, at, listener);
         }
         if self.message_delta.is_some() && self.round.stop_reason.is_some() {
-            let kind = FaultKind::BlockAfterMessageDelta(index);
-            self.faults.report(kind, at, self.message_delta, listener);
+            let kind = DefectKind::BlockAfterMessageDelta(index);
+            self.defects.report(kind, at, self.message_delta, listener);
         }
-        self.blocks.start(index, block, at, &mut self.faults, listener);
+        self.blocks.start(index, block, at, &mut self.defects, listener);
     }
 
     fn general_delta(
@@ -219,7 +219,12 @@ impl Response {
             (Some((field, variant)), _) => {
                 let value = delta.get(field).ok_or(field)?;
                 if value.has_unpaired_surrogate() {
-                    self.faults.report(FaultKind::UnpairedSurrogate, frame.into(), None, listener);
+                    self.defects.report(
+                        DefectKind::UnpairedSurrogate,
+                        frame.into(),
+                        None,
+                        listener,
+                    );
                 }
                 text = value.as_str().ok_or(field)?;
                 variant(&text)
@@ -241,16 +246,21 @@ impl Response {
 
     fn message_stop(&mut self, at: Place, listener: &mut impl Listener) {
         if let Phase::Stopped(first) = self.phase {
-            return self.faults.report(FaultKind::DuplicateMessageStop, at, Some(first), listener);
+            return self.defects.report(
+                DefectKind::DuplicateMessageStop,
+                at,
+                Some(first),
+                listener,
+            );
         }
         if !self.accepts(at, listener) {
             return;
         }
         if self.message_delta.is_none() && self.round.stop_reason.is_none() {
-            self.faults.report(FaultKind::MissingMessageDelta, at, None, listener);
+            self.defects.report(DefectKind::MissingMessageDelta, at, None, listener);
         }
         let abrupt = self.round.stopped_abruptly();
-        self.blocks.report_unfinished(abrupt, at, &mut self.faults, listener);
+        self.blocks.report_unfinished(abrupt, at, &mut self.defects, listener);
         self.end(Phase::Stopped(at), listener);
     }
 
@@ -259,7 +269,7 @@ impl Response {
             return;
         }
         let error = ApiError::from_envelope(event).unwrap_or_else(|| {
-            self.faults.report(FaultKind::MalformedEvent("error.type"), at, None, listener);
+            self.defects.report(DefectKind::MalformedEvent("error.type"), at, None, listener);
             ApiError::new("api_error", event.raw())
         });
         self.end(Phase::Failed(at), listener);

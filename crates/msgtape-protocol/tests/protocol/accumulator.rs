@@ -94,7 +94,7 @@ fn an_incomplete_block_leaves_the_content_and_a_fallback_takes_its_index() {
             .text(&["Sure"])
             .finish("end_turn"),
     );
-    assert_eq!(fallen_back.reply.faults, []);
+    assert_eq!(fallen_back.reply.defects, []);
     assert_eq!(fallen_back.message()["model"], "other");
     assert_eq!(fallen_back.message().get("incomplete_content"), None);
     assert_eq!(fallen_back.reply.message.text(), "Sure");

@@ -95,7 +95,7 @@ fn an_unanswered_advisor_call_is_pending_only_at_a_pause_or_a_tool_call() {
         failed.events[2],
         json!({"type": "error", "error_type": "overloaded_error", "message": "Overloaded"})
     );
-    assert!(failed.reply.faults.is_empty() && !failed.reply.round.complete);
+    assert!(failed.reply.defects.is_empty() && !failed.reply.round.complete);
 }
 
 #[test]

@@ -2,8 +2,8 @@
 
 mod accumulator;
 mod catalog;
+mod defects;
 mod events;
-mod faults;
 mod json;
 mod outline;
 mod properties;

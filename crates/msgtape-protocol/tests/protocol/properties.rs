@@ -17,8 +17,9 @@ fn split<'a>(body: &'a [u8], cuts: &[Index]) -> Vec<&'a [u8]> {
 
 /// All but positions, which differ between layouts of one stream.
 fn meaning(trace: Trace) -> impl PartialEq + std::fmt::Debug {
-    let faults: Vec<_> = trace.reply.faults.iter().map(|fault| discriminant(&fault.kind)).collect();
-    (trace.events, trace.reply.message, faults)
+    let defects: Vec<_> =
+        trace.reply.defects.iter().map(|defect| discriminant(&defect.kind)).collect();
+    (trace.events, trace.reply.message, defects)
 }
 
 proptest! {
@@ -29,7 +30,7 @@ proptest! {
         let trace = Trace::of(body);
         prop_assert_eq!(trace.joined("text"), message.text());
         prop_assert_eq!(trace.reply.message, message);
-        prop_assert_eq!(trace.reply.faults, []);
+        prop_assert_eq!(trace.reply.defects, []);
         prop_assert!(trace.reply.round.complete);
     }
 

@@ -3,7 +3,7 @@
 use msgtape_protocol::json::Json;
 use msgtape_protocol::sse::Frame;
 use msgtape_protocol::{
-    Block, BlockEnd, BlockRef, Delta, Ending, Event, Fault, FaultKind, Listener, Round,
+    Block, BlockEnd, BlockRef, Defect, DefectKind, Delta, Ending, Event, Listener, Round,
 };
 
 use super::blocks::Blocks;
@@ -35,7 +35,7 @@ pub struct ResponseChecker<'a> {
     blocks: Blocks,
     outcome: Outcome,
     /// The response broke off. How bad that is depends on who hung up, which is known last.
-    cut: Option<Fault>,
+    cut: Option<Defect>,
     /// The `message_delta` that gave the stop reason, after which no block may go on.
     closing: Option<Spot>,
 }
@@ -54,14 +54,14 @@ impl<'a> ResponseChecker<'a> {
         self.report.findings
     }
 
-    fn add_fault(&mut self, fault: &Fault, most: Severity) {
-        let rule = grammar::rule_for(&fault.kind);
+    fn add_defect(&mut self, defect: &Defect, most: Severity) {
+        let rule = grammar::rule_for(&defect.kind);
         self.report.add_as(
             most.min(rule.severity),
             rule,
-            Spot(fault.at),
-            fault.earlier.map(Spot),
-            &fault.kind,
+            Spot(defect.at),
+            defect.earlier.map(Spot),
+            &defect.kind,
         );
     }
 
@@ -70,7 +70,7 @@ impl<'a> ResponseChecker<'a> {
         let is_aborted = round.ending == Ending::ClientAbort;
         match self.cut.take() {
             Some(cut) => {
-                self.add_fault(&cut, if is_aborted { Severity::Note } else { Severity::Error })
+                self.add_defect(&cut, if is_aborted { Severity::Note } else { Severity::Error })
             }
             None if round.error.is_none() && !self.report.has_gap => {
                 self.blocks.check_pairs(
@@ -97,28 +97,30 @@ impl Listener for ResponseChecker<'_> {
         }
     }
 
-    fn fault(&mut self, fault: &Fault) {
-        self.report.has_gap |= grammar::leaves_a_gap(&fault.kind);
-        match fault.kind {
-            FaultKind::Truncated | FaultKind::UnterminatedEvent => self.cut = Some(fault.clone()),
-            FaultKind::InvalidToolInput { .. } if self.report.has_gap => {}
-            FaultKind::DuplicateMessageStop if self.report.has(&grammar::EVENT_AFTER_END) => {}
-            // A response can be whole inside its `message_start`.
-            FaultKind::MissingMessageDelta if self.report.has(&grammar::MISSING_START) => {}
-            FaultKind::EventAfterEnd => {
-                // What seemed to be missing at the end has only come late.
-                let end = fault.earlier.map(|end| end.start);
-                self.report.findings.retain(|finding| Some(finding.at.span.start) != end);
-                self.add_fault(fault, Severity::Error);
+    fn defect(&mut self, defect: &Defect) {
+        self.report.has_gap |= grammar::leaves_a_gap(&defect.kind);
+        match defect.kind {
+            DefectKind::Truncated | DefectKind::UnterminatedEvent => {
+                self.cut = Some(defect.clone())
             }
-            FaultKind::InvalidToolInput { index, .. } => {
+            DefectKind::InvalidToolInput { .. } if self.report.has_gap => {}
+            DefectKind::DuplicateMessageStop if self.report.has(&grammar::EVENT_AFTER_END) => {}
+            // A response can be whole inside its `message_start`.
+            DefectKind::MissingMessageDelta if self.report.has(&grammar::MISSING_START) => {}
+            DefectKind::EventAfterEnd => {
+                // What seemed to be missing at the end has only come late.
+                let end = defect.earlier.map(|end| end.start);
+                self.report.findings.retain(|finding| Some(finding.at.span.start) != end);
+                self.add_defect(defect, Severity::Error);
+            }
+            DefectKind::InvalidToolInput { index, .. } => {
                 match self.asked.is_eager(self.blocks.tool_with_bad_input(index)) {
                     Some(true) => {}
-                    Some(false) => self.add_fault(fault, Severity::Error),
-                    None => self.add_fault(fault, Severity::Warning),
+                    Some(false) => self.add_defect(defect, Severity::Error),
+                    None => self.add_defect(defect, Severity::Warning),
                 }
             }
-            _ => self.add_fault(fault, Severity::Error),
+            _ => self.add_defect(defect, Severity::Error),
         }
     }
 

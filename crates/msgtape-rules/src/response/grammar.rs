@@ -1,6 +1,6 @@
-//! The order of a stream's events, and the lifecycle of its blocks. The parser finds these faults.
+//! The order of a stream's events, and the lifecycle of its blocks. The parser finds these defects.
 
-use msgtape_protocol::FaultKind;
+use msgtape_protocol::DefectKind;
 
 use super::{fields, framing};
 use crate::Rule;
@@ -133,9 +133,9 @@ rules! {
     }
 }
 
-pub(super) fn rule_for(fault: &FaultKind) -> &'static Rule {
-    use FaultKind::*;
-    match fault {
+pub(super) fn rule_for(defect: &DefectKind) -> &'static Rule {
+    use DefectKind::*;
+    match defect {
         InvalidUtf8 => &framing::INVALID_UTF8,
         UnpairedSurrogate => &framing::SPLIT_SURROGATE,
         InvalidJson(_) => &framing::INVALID_JSON,
@@ -163,11 +163,11 @@ pub(super) fn rule_for(fault: &FaultKind) -> &'static Rule {
     }
 }
 
-/// Whether the fault means that something which was sent, or meant to be, has not been read.
-pub(super) fn leaves_a_gap(fault: &FaultKind) -> bool {
-    use FaultKind::*;
+/// Whether the defect means that something which was sent, or meant to be, has not been read.
+pub(super) fn leaves_a_gap(defect: &DefectKind) -> bool {
+    use DefectKind::*;
     matches!(
-        fault,
+        defect,
         InvalidJson(_)
             | MalformedEvent(_)
             | MissingMessageDelta

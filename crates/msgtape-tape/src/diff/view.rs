@@ -47,7 +47,7 @@ fn request_lines(request: &Request) -> String {
 }
 
 fn message(response: &Response) -> ResponseView {
-    let Reply { message, round, faults } = response.reply();
+    let Reply { message, round, defects } = response.reply();
     if message.envelope == Object::default() && message.content.is_empty() && round.error.is_none()
     {
         return other(response);
@@ -71,7 +71,7 @@ fn message(response: &Response) -> ResponseView {
         outcome += &format!("ending: {:?}\n", round.ending);
     }
     outcome.extend(
-        faults.iter().map(|fault| format!("fault: {}\n", fault.kind)).collect::<BTreeSet<_>>(),
+        defects.iter().map(|defect| format!("fault: {}\n", defect.kind)).collect::<BTreeSet<_>>(),
     );
     ResponseView {
         blocks: message.content.iter().map(block).collect(),

@@ -6,7 +6,7 @@ use std::ops::ControlFlow;
 use std::path::Path;
 
 use bytes::Bytes;
-use msgtape_protocol::{Ending, Fault, FaultKind, Listener, Parser, Round, limits};
+use msgtape_protocol::{Defect, DefectKind, Ending, Listener, Parser, Round, limits};
 
 use crate::error::{At, Error};
 use crate::text::{read_bounded, read_rest, too_large, trimmed_breaks};
@@ -57,7 +57,7 @@ impl Stream {
         &self.head
     }
 
-    /// Runs the parser over the stream. Reading stops at a limit, which is reported as a fault.
+    /// Runs the parser over the stream. Reading stops at a limit, which is reported as a defect.
     pub fn parse(&mut self, listener: &mut impl Listener) -> Result<Round, Error> {
         let (mut parser, mut length) = (Parser::new(), 0);
         let mut listener = (listener, Refusal(false));
@@ -170,10 +170,12 @@ impl Read for Rest {
 struct Refusal(bool);
 
 impl Listener for Refusal {
-    fn fault(&mut self, fault: &Fault) {
+    fn defect(&mut self, defect: &Defect) {
         self.0 |= matches!(
-            fault.kind,
-            FaultKind::EventTooLarge | FaultKind::ResponseTooLarge | FaultKind::TooManyOpenBlocks
+            defect.kind,
+            DefectKind::EventTooLarge
+                | DefectKind::ResponseTooLarge
+                | DefectKind::TooManyOpenBlocks
         );
     }
 }

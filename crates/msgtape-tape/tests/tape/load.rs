@@ -1,6 +1,6 @@
 //! Telling files apart, as people really save them.
 
-use msgtape_protocol::{Accumulator, Fault, FaultKind, Reply, limits};
+use msgtape_protocol::{Accumulator, Defect, DefectKind, Reply, limits};
 use msgtape_tape::load::{self, Input};
 use msgtape_tape::{Error, Exchange, Overwrite, Response};
 
@@ -83,8 +83,8 @@ fn broken_bodies_reach_the_linter() {
         text.bytes().map(|byte| if byte == b'H' { 0xff } else { byte }).collect::<Vec<_>>()
     };
     assert_eq!(only_exchange(bad_byte(REQUEST)).request.body.unwrap().bytes(), bad_byte(REQUEST));
-    let faults = only_exchange(bad_byte(&stream("Hi"))).response.unwrap().reply().faults;
-    assert_eq!(faults[0].kind, FaultKind::InvalidUtf8);
+    let defects = only_exchange(bad_byte(&stream("Hi"))).response.unwrap().reply().defects;
+    assert_eq!(defects[0].kind, DefectKind::InvalidUtf8);
 }
 
 #[test]
@@ -131,9 +131,9 @@ fn an_endless_line_is_refused_without_reading_it_all() {
         .set_len(2 * limits::EVENT_BYTES as u64)
         .unwrap();
     let Ok(Input::Stream(mut stream)) = load::one(&path) else { panic!() };
-    let mut faults = Vec::<Fault>::new();
-    stream.parse(&mut faults).unwrap();
-    assert_eq!(faults[0].kind, FaultKind::EventTooLarge);
+    let mut defects = Vec::<Defect>::new();
+    stream.parse(&mut defects).unwrap();
+    assert_eq!(defects[0].kind, DefectKind::EventTooLarge);
     assert!(stream.response().unwrap().body.bytes.len() < limits::EVENT_BYTES + (1 << 20));
 }
 

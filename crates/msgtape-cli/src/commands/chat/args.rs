@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use msgtape::scenario::Scenario;
 use msgtape_client::{Attempt, BuildError, Command, Gate, Provider, Settings, Surface, Thinking};
+use msgtape_driver::scenario::Scenario;
 use msgtape_protocol::{Catalog, Model};
 
 use super::saved::SettingsFile;

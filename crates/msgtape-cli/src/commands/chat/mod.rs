@@ -10,9 +10,9 @@ use std::cell::Cell;
 use std::process::ExitCode;
 
 use anyhow::Context;
-use msgtape::driver::{Key, Live, Report, Session, TurnError};
-use msgtape::scenario::{Abort, Scenario, Turn};
 use msgtape_client::{Failure, Notice, Settings, Surface};
+use msgtape_driver::scenario::{Abort, Scenario, Turn};
+use msgtape_driver::{Key, Live, Progress, Session, TurnError};
 use msgtape_http::transport::{Transport, Upstream};
 use tokio::sync::Notify;
 
@@ -95,14 +95,14 @@ impl Chat {
             }
             reports_before_abort.set(reports.get());
         };
-        let observe = |report: Report<'_>| {
+        let observe = |report: Progress<'_>| {
             reports.set(reports.get() + 1);
             screen.show(report);
             if screen.is_closed() {
                 closed_output.notify_one();
             }
             recording.iter_mut().for_each(|recording| recording.observe(report));
-            if let Report::Notice(notice) = report {
+            if let Progress::Notice(notice) = report {
                 changed = Some(notice.clone());
             }
         };

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use anyhow::{Context, ensure};
-use msgtape::driver::{Key, Live, Outcome, Report, Taping};
-use msgtape::scenario::{Label, Scenario, Turn};
+use msgtape_client::Failure;
+use msgtape_driver::scenario::{Label, Scenario, Turn};
+use msgtape_driver::{Key, Live, Progress, Taping, TurnError, TurnResult};
 use msgtape_http::transport::Transport;
 use msgtape_tape::{Overwrite, Tape};
 
@@ -36,16 +37,17 @@ impl Recording {
         Ok((Self { taping, scenario, has_reply: false, may_replace: !Tape::exists(tape) }, live))
     }
 
-    pub fn observe(&mut self, report: Report<'_>) {
-        self.has_reply |= matches!(report, Report::Reply(_));
+    pub fn observe(&mut self, report: Progress<'_>) {
+        self.has_reply |= matches!(report, Progress::Reply(_));
         self.may_replace |= self.has_reply;
         self.scenario.expect.extend(Label::of(report).filter(Label::is_landmark));
     }
 
     /// A turn that never reached the upstream left no trace, on the tape or in the history.
-    pub fn keep(&mut self, turn: &Turn, outcome: &Outcome) {
+    pub fn keep(&mut self, turn: &Turn, outcome: &TurnResult) {
         let has_reply = std::mem::take(&mut self.has_reply);
-        if has_reply || outcome.as_ref().err().and_then(Taping::unreachable).is_none() {
+        let was_rejected = matches!(outcome, Err(TurnError::Attempt(Failure::Rejected { .. })));
+        if has_reply || !was_rejected || self.taping.unreachable().is_none() {
             self.scenario.turns.push(turn.clone());
         } else {
             // That is its `failed`.

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 
 use anstyle::Style;
-use msgtape::driver::Report;
 use msgtape_client::{Command, Notice};
+use msgtape_driver::Progress;
 
 use crate::render::Renderer;
 use crate::terminal::{self, ERROR, WARNING};
@@ -17,16 +17,21 @@ pub struct Screen {
 }
 
 impl Screen {
-    pub fn show(&mut self, report: Report<'_>) {
+    pub fn show(&mut self, report: Progress<'_>) {
         match report {
             // The abort that follows a closed pipe is no news.
             _ if self.is_closed() => {}
-            Report::Event(event) => self.write(|renderer, mut out| renderer.event(event, &mut out)),
-            Report::Notice(notice) if is_warning(notice) => self.warn(&notice.to_string()),
-            Report::Notice(notice) => self.say(&notice.to_string()),
-            Report::Help => self.say(Command::HELP),
-            Report::Failed(error) => self.fail(&error.to_string()),
-            Report::Request(_) | Report::Status(_) | Report::Reply(_) | Report::ToolResult(..) => {}
+            Progress::Event(event) => {
+                self.write(|renderer, mut out| renderer.event(event, &mut out))
+            }
+            Progress::Notice(notice) if is_warning(notice) => self.warn(&notice.to_string()),
+            Progress::Notice(notice) => self.say(&notice.to_string()),
+            Progress::Help => self.say(Command::HELP),
+            Progress::Failed(error) => self.fail(&error.to_string()),
+            Progress::Request(_)
+            | Progress::Status(_)
+            | Progress::Reply(_)
+            | Progress::ToolResult(..) => {}
         }
     }
 

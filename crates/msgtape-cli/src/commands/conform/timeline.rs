@@ -4,7 +4,7 @@ use msgtape_conform::Side;
 use msgtape_protocol::json::{Document, Json, pretty};
 use msgtape_protocol::sse::Frame;
 use msgtape_protocol::{
-    Block, BlockEnd, BlockKind, BlockRef, Delta, Ending, Fault, Listener, Round,
+    Block, BlockEnd, BlockKind, BlockRef, Defect, Delta, Ending, Listener, Round,
 };
 use msgtape_tape::{Exchange, Response};
 
@@ -20,7 +20,7 @@ pub struct Timeline {
     /// The status, the size and how the response ended.
     pub summary: String,
     pub bars: Vec<Bar>,
-    pub faults: Vec<String>,
+    pub defects: Vec<String>,
     pub request: String,
     pub response: String,
     /// How many events there are. A response that is no stream has one for each block.
@@ -87,9 +87,9 @@ impl Listener for Timeline {
         self.events = frame.number;
     }
 
-    fn fault(&mut self, fault: &Fault) {
-        self.faults.extend(
-            (self.faults.len() < MOST_BARS).then(|| clipped(&fault.to_string(), PREVIEW_CHARS)),
+    fn defect(&mut self, defect: &Defect) {
+        self.defects.extend(
+            (self.defects.len() < MOST_BARS).then(|| clipped(&defect.to_string(), PREVIEW_CHARS)),
         );
     }
 

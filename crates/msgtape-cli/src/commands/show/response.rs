@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use msgtape_protocol::json::{self, Document};
-use msgtape_protocol::{Accumulator, ApiError, Event, Fault, Listener, OnEvent, Round};
+use msgtape_protocol::{Accumulator, ApiError, Defect, Event, Listener, OnEvent, Round};
 use msgtape_tape::Response;
 use msgtape_tape::load::Stream;
 
@@ -46,24 +46,24 @@ pub fn write(source: &mut Source<'_>, form: Form, out: &mut impl Write) -> anyho
         write_refusal(response, form, out)?;
         return Ok(Outcome { is_sound: true, complaints: Vec::new() });
     }
-    let mut faults = Vec::<Fault>::new();
+    let mut defects = Vec::<Defect>::new();
     let round = match form {
         Form::Message => {
             let mut accumulator = Accumulator::default();
-            let round = source.parse(&mut (&mut accumulator, &mut faults))?;
+            let round = source.parse(&mut (&mut accumulator, &mut defects))?;
             writeln!(out, "{}", inert(&accumulator.into_message().to_json()))?;
             round
         }
-        Form::Events => write_events(source, &mut faults, out, write_json)?,
+        Form::Events => write_events(source, &mut defects, out, write_json)?,
         Form::Rendered => {
             let mut renderer = Renderer::default();
-            write_events(source, &mut faults, out, |event, out| renderer.event(event, out))?
+            write_events(source, &mut defects, out, |event, out| renderer.event(event, out))?
         }
     };
     let error =
         round.error.filter(|_| form == Form::Message).map(|error| (true, error.to_string()));
-    let faults = faults.iter().map(|fault| (fault.kind.breaks_message(), fault.to_string()));
-    Ok(Outcome { is_sound: round.complete, complaints: faults.chain(error).collect() })
+    let defects = defects.iter().map(|defect| (defect.kind.breaks_message(), defect.to_string()));
+    Ok(Outcome { is_sound: round.complete, complaints: defects.chain(error).collect() })
 }
 
 /// A body that is no message, such as a token count.
@@ -76,7 +76,7 @@ pub fn render_body(response: &Response, out: &mut impl Write) -> io::Result<()> 
 
 fn write_events<W: Write>(
     source: &mut Source<'_>,
-    faults: &mut Vec<Fault>,
+    defects: &mut Vec<Defect>,
     out: &mut W,
     mut write: impl FnMut(Event<'_>, &mut W) -> io::Result<()>,
 ) -> anyhow::Result<Round> {
@@ -88,7 +88,7 @@ fn write_events<W: Write>(
             written = write(event, out).and_then(|()| if is_live { out.flush() } else { Ok(()) });
         }
     });
-    let round = source.parse(&mut (on_event, faults))?;
+    let round = source.parse(&mut (on_event, defects))?;
     written?;
     Ok(round)
 }

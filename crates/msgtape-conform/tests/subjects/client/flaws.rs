@@ -1,6 +1,6 @@
 //! A flaw for every case of the client suite.
 
-use msgtape_protocol::{BlockKind, FaultKind, Reply};
+use msgtape_protocol::{BlockKind, DefectKind, Reply};
 
 use super::subject::Flaw::{self, *};
 use crate::support::{Flaws, edit};
@@ -107,14 +107,14 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("history/empty-text", History(r#"\[(\{[^{]*toolu_01)"#, r#"[{"type":"text","text":""},$1"#)),
 
     ("broken/cut-at-event", Accepts(|reply| reply.round.stop_reason.is_some())),
-    ("broken/cut-inside-event broken/no-last-blank-line", Accepts(|reply| has(reply, &FaultKind::UnterminatedEvent))),
-    ("broken/reset", Accepts(|reply| has(reply, &FaultKind::Truncated))),
+    ("broken/cut-inside-event broken/no-last-blank-line", Accepts(|reply| has(reply, &DefectKind::UnterminatedEvent))),
+    ("broken/reset", Accepts(|reply| has(reply, &DefectKind::Truncated))),
     ("broken/empty-body broken/html-page broken/cut-not-streamed", Accepts(|reply| reply.message.content.is_empty())),
     ("broken/error-event", Accepts(|reply| reply.round.error.is_some())),
     ("broken/error-then-stop", Body(r"event: error\n.*\n\n", "")),
-    ("broken/invalid-json", Accepts(|reply| reply.faults.iter().any(|fault| matches!(fault.kind, FaultKind::InvalidJson(_))))),
-    ("broken/delta-without-start", Accepts(|reply| has(reply, &FaultKind::BlockNotStarted(1)))),
-    ("broken/second-message", Accepts(|reply| has(reply, &FaultKind::DuplicateMessageStart))),
+    ("broken/invalid-json", Accepts(|reply| reply.defects.iter().any(|defect| matches!(defect.kind, DefectKind::InvalidJson(_))))),
+    ("broken/delta-without-start", Accepts(|reply| has(reply, &DefectKind::BlockNotStarted(1)))),
+    ("broken/second-message", Accepts(|reply| has(reply, &DefectKind::DuplicateMessageStart))),
     ("broken/truncated-tool-input", Body(r#",\\"note\\":\\"morning""#, r#"}""#)),
     ("broken/malformed-tool-input", Body(":two,", ":null,")),
 
@@ -146,6 +146,6 @@ fn per_chunk(chunk: &[u8], pattern: &str, with: &str) -> Vec<u8> {
     edit(&String::from_utf8_lossy(chunk), pattern, with).into()
 }
 
-fn has(reply: &Reply, kind: &FaultKind) -> bool {
-    reply.faults.iter().any(|fault| fault.kind == *kind)
+fn has(reply: &Reply, kind: &DefectKind) -> bool {
+    reply.defects.iter().any(|defect| defect.kind == *kind)
 }

@@ -1,7 +1,7 @@
 //! Scenarios: what a fixture asks, and what it exists to show.
 //!
 //! ```
-//! use msgtape::scenario::Scenario;
+//! use msgtape_driver::scenario::Scenario;
 //!
 //! let scenario = Scenario::parse(r#"
 //!     model = "claude-sonnet-4-6"
@@ -12,7 +12,7 @@
 //!     say = "When is high tide?"
 //! "#)?;
 //! assert_eq!(scenario.turns.len(), 1);
-//! # Ok::<(), msgtape::scenario::ScenarioError>(())
+//! # Ok::<(), msgtape_driver::scenario::ScenarioError>(())
 //! ```
 
 mod expect;

@@ -1,22 +1,22 @@
-//! Reports each fault once, and keeps quiet about its consequences.
+//! Reports each defect once, and keeps quiet about its consequences.
 
 use std::collections::HashSet;
 use std::mem::{Discriminant, discriminant};
 
-use crate::{Fault, FaultKind, Listener, Place};
+use crate::{Defect, DefectKind, Listener, Place};
 
 #[derive(Debug, Default)]
-pub(super) struct Faults {
-    reported: HashSet<(Discriminant<FaultKind>, Option<u64>)>,
+pub(super) struct Defects {
+    reported: HashSet<(Discriminant<DefectKind>, Option<u64>)>,
     broken: bool,
     lost_an_event: bool,
 }
 
-impl Faults {
+impl Defects {
     #[cold]
     pub fn report(
         &mut self,
-        kind: FaultKind,
+        kind: DefectKind,
         at: Place,
         earlier: Option<Place>,
         listener: &mut impl Listener,
@@ -24,12 +24,12 @@ impl Faults {
         self.broken |= kind.breaks_message();
         let is_consequence = self.lost_an_event && follows_from_a_lost_event(&kind);
         if !is_consequence && self.reported.insert((discriminant(&kind), kind.block())) {
-            listener.fault(&Fault { kind, at, earlier });
+            listener.defect(&Defect { kind, at, earlier });
         }
     }
 
     /// Reports an event that had to be skipped.
-    pub fn lose_event(&mut self, kind: FaultKind, at: Place, listener: &mut impl Listener) {
+    pub fn lose_event(&mut self, kind: DefectKind, at: Place, listener: &mut impl Listener) {
         self.report(kind, at, None, listener);
         self.lost_an_event = true;
     }
@@ -39,8 +39,8 @@ impl Faults {
     }
 }
 
-fn follows_from_a_lost_event(kind: &FaultKind) -> bool {
-    use FaultKind::*;
+fn follows_from_a_lost_event(kind: &DefectKind) -> bool {
+    use DefectKind::*;
     matches!(
         kind,
         MissingMessageStart

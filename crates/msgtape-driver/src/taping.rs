@@ -3,14 +3,13 @@
 use std::io;
 use std::path::Path;
 
-use msgtape_client::Failure;
 use msgtape_http::record::{self, Options, Recorder, Recording};
 use msgtape_http::server::{LOOPBACK, Server};
 use msgtape_http::transport::{self, Transport, TransportError};
 use msgtape_tape::Overwrite;
 use msgtape_tape::redact::{Keys, Redactor};
 
-use super::{Key, Live, TurnError};
+use super::{Key, Live};
 use crate::scenario::Scenario;
 
 /// A recording proxy on loopback, for one session.
@@ -61,13 +60,10 @@ impl Taping {
         scenario
     }
 
-    /// The cause, if the failure is the recorder's word that the upstream cannot be reached. Such a
-    /// request is not on the tape.
-    pub fn unreachable(error: &TurnError) -> Option<&str> {
-        let TurnError::Attempt(Failure::Rejected { status: 502, error }) = error else {
-            return None;
-        };
-        error.message.strip_prefix("msgtape: ").filter(|cause| cause.starts_with("cannot reach"))
+    /// Why the latest request did not reach the upstream, if it did not. Such a request is not on
+    /// the tape, and the client saw a 502 that the recorder made up.
+    pub fn unreachable(&self) -> Option<TransportError> {
+        self.recorder.unreachable()
     }
 
     /// Ends the recording, and leaves it beside the tape to be finished or discarded.

@@ -9,7 +9,7 @@ use msgtape_client::Request;
 use msgtape_protocol::Ending;
 use msgtape_tape::{Exchange, Tape};
 
-use super::{Head, Outcome, Report, StartError, Upstream};
+use super::{Head, Progress, StartError, TurnResult, Upstream};
 use crate::scenario::Scenario;
 
 /// Answers the nth request with the tape's nth response, whatever was asked, so that a changed
@@ -25,8 +25,8 @@ pub struct Playback<'t> {
 pub fn play(
     scenario: &Scenario,
     tape: &Tape,
-    observe: impl FnMut(Report<'_>),
-) -> Result<Vec<Outcome>, StartError> {
+    observe: impl FnMut(Progress<'_>),
+) -> Result<Vec<TurnResult>, StartError> {
     let run = pin!(super::run(scenario, Playback::new(tape), observe));
     match run.poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(outcomes) => outcomes,

@@ -6,7 +6,7 @@ use msgtape_client::Notice;
 use msgtape_protocol::Event;
 use serde::{Deserialize, Serialize};
 
-use crate::driver::Report;
+use crate::Progress;
 
 /// The name of an event or a notice, with or without its detail: `advisor_error` matches any advisor
 /// error, and `advisor_error:overloaded` only that one.
@@ -25,7 +25,7 @@ const OTHER_NAMES: [&str; 4] = ["request", "status", "tool_result", "failed"];
 
 impl Label {
     /// The fullest label of a report. A reply has none, since its `round` event has one.
-    pub fn of(report: Report<'_>) -> Option<Self> {
+    pub fn of(report: Progress<'_>) -> Option<Self> {
         Some(Self(match name_and_detail(report)? {
             (name, Some(detail)) => format!("{name}:{detail}"),
             (name, None) => name.into(),
@@ -53,21 +53,21 @@ impl Label {
     }
 
     /// Whether the report has this label.
-    pub fn matches(&self, report: Report<'_>) -> bool {
+    pub fn matches(&self, report: Progress<'_>) -> bool {
         name_and_detail(report).is_some_and(|(name, _)| name == self.0)
             || Self::of(report).as_ref() == Some(self)
     }
 }
 
-fn name_and_detail(report: Report<'_>) -> Option<(&'static str, Option<String>)> {
+fn name_and_detail(report: Progress<'_>) -> Option<(&'static str, Option<String>)> {
     Some(match report {
-        Report::Request(request) => ("request", Some(request.model().into())),
-        Report::Status(status) => ("status", Some(status.to_string())),
-        Report::Event(event) => (event.name(), event_detail(event).map(Into::into)),
-        Report::Notice(notice) => (notice.name(), None),
-        Report::ToolResult(call, _) => ("tool_result", Some(call.name.into())),
-        Report::Failed(_) => ("failed", None),
-        Report::Reply(_) | Report::Help => return None,
+        Progress::Request(request) => ("request", Some(request.model().into())),
+        Progress::Status(status) => ("status", Some(status.to_string())),
+        Progress::Event(event) => (event.name(), event_detail(event).map(Into::into)),
+        Progress::Notice(notice) => (notice.name(), None),
+        Progress::ToolResult(call, _) => ("tool_result", Some(call.name.into())),
+        Progress::Failed(_) => ("failed", None),
+        Progress::Reply(_) | Progress::Help => return None,
     })
 }
 
@@ -111,7 +111,7 @@ impl<'s> Expectations<'s> {
     }
 
     /// Takes the next report.
-    pub fn observe(&mut self, report: Report<'_>) {
+    pub fn observe(&mut self, report: Progress<'_>) {
         if self.expected.get(self.met).is_some_and(|next| next.matches(report)) {
             self.met += 1;
         }

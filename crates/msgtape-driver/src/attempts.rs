@@ -6,7 +6,7 @@ use std::sync::Arc;
 use msgtape_client::{Request, Step, Turn};
 use msgtape_protocol::{Ending, Reply};
 
-use super::{Report, TurnError, Upstream};
+use super::{Progress, TurnError, Upstream};
 use crate::scenario::{Abort, Tool};
 
 const MOST_TOOL_ROUNDS: usize = 20;
@@ -25,7 +25,7 @@ struct Watch<'a, F> {
     aborted: bool,
 }
 
-impl<'a, U: Upstream, F: FnMut(Report<'_>)> Attempts<'a, U, F> {
+impl<'a, U: Upstream, F: FnMut(Progress<'_>)> Attempts<'a, U, F> {
     pub fn new(turn: Turn<'a>, upstream: &'a mut U, abort: Option<&'a Abort>, observe: F) -> Self {
         Self { turn, upstream, watch: Watch { observe, abort, reports: 0, aborted: false } }
     }
@@ -39,8 +39,8 @@ impl<'a, U: Upstream, F: FnMut(Report<'_>)> Attempts<'a, U, F> {
         let mut tool_rounds = 0;
         loop {
             match self.turn.poll_step().expect("each step is answered before the next is polled") {
-                Step::Notice(notice) => self.watch.report(Report::Notice(&notice)),
-                Step::Reply(reply) => self.watch.report(Report::Reply(&reply)),
+                Step::Notice(notice) => self.watch.report(Progress::Notice(&notice)),
+                Step::Reply(reply) => self.watch.report(Progress::Reply(&reply)),
                 Step::Done(outcome) => return Ok(outcome?),
                 _ if self.watch.aborted => self.end(Ending::ClientAbort),
                 Step::Wait(delay) => tokio::select! {
@@ -63,12 +63,12 @@ impl<'a, U: Upstream, F: FnMut(Report<'_>)> Attempts<'a, U, F> {
     }
 
     async fn exchange(&mut self, request: &Request) {
-        self.watch.report(Report::Request(request));
+        self.watch.report(Progress::Request(request));
         match self.upstream.send(request).await {
             _ if self.watch.aborted => return self.end(Ending::ClientAbort),
             Err(cause) => return self.turn.handle_unreachable(&cause, self.upstream.now()),
             Ok(head) => {
-                self.watch.report(Report::Status(head.status));
+                self.watch.report(Progress::Status(head.status));
                 let headers = head.headers.iter().map(|(name, value)| (&**name, &**value));
                 self.turn.handle_head(head.status, headers);
             }
@@ -87,7 +87,7 @@ impl<'a, U: Upstream, F: FnMut(Report<'_>)> Attempts<'a, U, F> {
         let by_line = self.watch.abort.is_some();
         for piece in chunk.split_inclusive(|byte| by_line && *byte == b'\n') {
             if !self.watch.aborted {
-                self.turn.handle_chunk(piece, |event| self.watch.report(Report::Event(event)));
+                self.turn.handle_chunk(piece, |event| self.watch.report(Progress::Event(event)));
             }
         }
     }
@@ -95,7 +95,7 @@ impl<'a, U: Upstream, F: FnMut(Report<'_>)> Attempts<'a, U, F> {
     fn end(&mut self, ending: Ending) {
         self.upstream.hang_up();
         let now = self.upstream.now();
-        self.turn.handle_end(ending, now, |event| self.watch.report(Report::Event(event)));
+        self.turn.handle_end(ending, now, |event| self.watch.report(Progress::Event(event)));
     }
 
     fn run_tools(&mut self, tools: &[Tool]) {
@@ -103,14 +103,14 @@ impl<'a, U: Upstream, F: FnMut(Report<'_>)> Attempts<'a, U, F> {
             let tool = tools.iter().find(|tool| tool.name == call.name);
             let unknown = || Err(format!("There is no tool named {}.", call.name));
             let output = tool.map_or_else(unknown, Tool::output);
-            self.watch.report(Report::ToolResult(call, &output));
+            self.watch.report(Progress::ToolResult(call, &output));
             output
         });
     }
 }
 
-impl<F: FnMut(Report<'_>)> Watch<'_, F> {
-    fn report(&mut self, report: Report<'_>) {
+impl<F: FnMut(Progress<'_>)> Watch<'_, F> {
+    fn report(&mut self, report: Progress<'_>) {
         self.reports += 1;
         self.aborted |= match self.abort {
             Some(Abort::Label(label)) => label.matches(report),

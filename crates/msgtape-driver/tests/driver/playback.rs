@@ -1,8 +1,8 @@
 //! Running a scenario on a tape.
 
-use msgtape::driver::{self, Outcome, Report, StartError, TurnError};
-use msgtape::scenario::{Expectations, Label, Scenario};
 use msgtape_client::Failure;
+use msgtape_driver::scenario::{Expectations, Label, Scenario};
+use msgtape_driver::{Progress, StartError, TurnError, TurnResult};
 use msgtape_protocol::StreamWriter;
 use msgtape_tape::{Exchange, Response, Tape};
 
@@ -16,11 +16,11 @@ fn scenario(rest: &str) -> Scenario {
     Scenario::parse(&format!("model = \"claude-sonnet-4-6\"\n{rest}")).unwrap()
 }
 
-fn play(scenario: &Scenario, tape: &Tape) -> (String, Vec<Outcome>) {
+fn play(scenario: &Scenario, tape: &Tape) -> (String, Vec<TurnResult>) {
     let mut labels = Vec::new();
     let observe =
-        |report: Report<'_>| labels.extend(Label::of(report).map(|label| label.to_string()));
-    let outcomes = driver::play(scenario, tape, observe).unwrap();
+        |report: Progress<'_>| labels.extend(Label::of(report).map(|label| label.to_string()));
+    let outcomes = msgtape_driver::play(scenario, tape, observe).unwrap();
     (labels.join(" "), outcomes)
 }
 
@@ -66,7 +66,8 @@ fn expectations_are_met_in_order_only() {
     let verdict = |expect: &str| {
         let scenario = scenario(&format!("expect = {expect}\nturns = [{{ say = \"Q\" }}]"));
         let mut expectations = Expectations::new(&scenario.expect);
-        driver::play(&scenario, &tape([answer()]), |report| expectations.observe(report)).unwrap();
+        msgtape_driver::play(&scenario, &tape([answer()]), |report| expectations.observe(report))
+            .unwrap();
         expectations.verdict()
     };
     assert_eq!(verdict(r#"["status", "text", "round:end_turn"]"#), Ok(()));
@@ -78,6 +79,6 @@ fn expectations_are_met_in_order_only() {
 #[test]
 fn an_invalid_advisor_in_the_foreground_sends_nothing() {
     let scenario = scenario("advisor = \"claude-haiku-4-5\"\nturns = [{ say = \"Q\" }]");
-    let outcome = driver::play(&scenario, &tape([]), |report| panic!("{report:?}"));
+    let outcome = msgtape_driver::play(&scenario, &tape([]), |report| panic!("{report:?}"));
     assert!(matches!(outcome, Err(StartError::Advisor(_))));
 }

@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use msgtape::driver::{Head, Upstream};
 use msgtape_client::Request;
+use msgtape_driver::{Head, Upstream};
 use msgtape_protocol::json::Document;
 use msgtape_protocol::{ApiError, Catalog, Ending, StreamWriter};
 use msgtape_rules::{Conversation, Endpoint, Headers, RequestContext, Response, Served};

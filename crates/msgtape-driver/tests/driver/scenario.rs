@@ -1,7 +1,7 @@
 //! Reading and writing `scenario.toml`.
 
-use msgtape::scenario::{Abort, Scenario};
 use msgtape_client::{Provider, Thinking};
+use msgtape_driver::scenario::{Abort, Scenario};
 
 const FULL: &str = r#"
 about = "Every field."

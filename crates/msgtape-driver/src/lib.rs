@@ -4,11 +4,10 @@
 //! observer. [`run`] takes all the turns of a scenario, and [`play`] does so on a tape.
 
 mod attempts;
-#[cfg(feature = "record")]
 mod live;
 mod playback;
-mod report;
-#[cfg(feature = "record")]
+mod progress;
+pub mod scenario;
 mod taping;
 
 use std::future::pending;
@@ -18,13 +17,11 @@ use std::time::{Duration, SystemTime};
 use msgtape_client::{BuildError, Command, Conversation, NoAdvisor, Request};
 use msgtape_protocol::{Ending, Reply};
 
-use crate::scenario::{self, Scenario};
 use attempts::Attempts;
-#[cfg(feature = "record")]
 pub use live::{Key, Live, MissingKey};
 pub use playback::{Playback, play};
-pub use report::{Report, TurnError};
-#[cfg(feature = "record")]
+pub use progress::{Progress, TurnError};
+use scenario::Scenario;
 pub use taping::{Taping, TapingError};
 
 /// What answers the requests, one at a time, and keeps the time.
@@ -66,7 +63,7 @@ pub struct Session<U> {
 }
 
 /// How a turn ended: with its last reply, or with none for a command that sends nothing.
-pub type Outcome = Result<Option<Arc<Reply>>, TurnError>;
+pub type TurnResult = Result<Option<Arc<Reply>>, TurnError>;
 
 /// Why a scenario cannot start.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -83,8 +80,8 @@ pub enum StartError {
 pub async fn run<U: Upstream>(
     scenario: &Scenario,
     upstream: U,
-    mut observe: impl FnMut(Report<'_>),
-) -> Result<Vec<Outcome>, StartError> {
+    mut observe: impl FnMut(Progress<'_>),
+) -> Result<Vec<TurnResult>, StartError> {
     let mut session = Session::start(scenario, upstream, &mut observe)?;
     let mut outcomes = Vec::new();
     for turn in &scenario.turns {
@@ -98,13 +95,13 @@ impl<U> Session<U> {
     pub fn start(
         scenario: &Scenario,
         upstream: U,
-        mut observe: impl FnMut(Report<'_>),
+        mut observe: impl FnMut(Progress<'_>),
     ) -> Result<Self, StartError> {
         let (settings, gate) = (scenario.settings(), scenario.gate.clone());
         let mut conversation = Conversation::new(settings, gate, scenario.catalog())?;
         if let Some(advisor) = &scenario.advisor {
             let notice = conversation.start_advisor(advisor, scenario.surface);
-            observe(Report::Notice(&notice.map_err(StartError::Advisor)?));
+            observe(Progress::Notice(&notice.map_err(StartError::Advisor)?));
         }
         Ok(Self { conversation, upstream, tools: scenario.tools.clone() })
     }
@@ -122,21 +119,21 @@ impl<U: Upstream> Session<U> {
         &mut self,
         turn: &scenario::Turn,
         interrupt: impl Future<Output = ()>,
-        mut observe: impl FnMut(Report<'_>),
-    ) -> Outcome {
+        mut observe: impl FnMut(Progress<'_>),
+    ) -> TurnResult {
         let outcome = self.perform(turn, interrupt, &mut observe).await;
-        outcome.inspect_err(|error| observe(Report::Failed(error)))
+        outcome.inspect_err(|error| observe(Progress::Failed(error)))
     }
 
     async fn perform(
         &mut self,
         turn: &scenario::Turn,
         interrupt: impl Future<Output = ()>,
-        observe: &mut impl FnMut(Report<'_>),
-    ) -> Outcome {
+        observe: &mut impl FnMut(Progress<'_>),
+    ) -> TurnResult {
         let Self { conversation, upstream, tools } = self;
         let mut tell = |notice| {
-            observe(Report::Notice(&notice));
+            observe(Progress::Notice(&notice));
             Ok(None)
         };
         let attempt_loop = match Command::parse(&turn.say)? {
@@ -153,7 +150,7 @@ impl<U: Upstream> Session<U> {
                 );
             }
             Some(Command::Help) => {
-                observe(Report::Help);
+                observe(Progress::Help);
                 return Ok(None);
             }
         };

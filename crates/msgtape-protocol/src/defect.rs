@@ -8,9 +8,9 @@ use crate::sse::Frame;
 
 /// Something wrong with a response. Each kind is reported once, or once for each block.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Fault {
+pub struct Defect {
     /// What is wrong.
-    pub kind: FaultKind,
+    pub kind: DefectKind,
     /// Where it showed.
     pub at: Place,
     /// The earlier event that it conflicts with.
@@ -28,9 +28,9 @@ pub struct Place {
     pub end: usize,
 }
 
-/// The kinds of [`Fault`]. A number is the index of a block.
+/// The kinds of [`Defect`]. A number is the index of a block.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
-pub enum FaultKind {
+pub enum DefectKind {
     /// Bad sequences are read as U+FFFD.
     #[error("the data is not valid UTF-8")]
     InvalidUtf8,
@@ -133,8 +133,8 @@ pub enum FaultKind {
     TooManyOpenBlocks,
 }
 
-impl FaultKind {
-    /// Whether a response with this fault cannot count as complete.
+impl DefectKind {
+    /// Whether a response with this defect cannot count as complete.
     pub fn breaks_message(&self) -> bool {
         !matches!(self, Self::OverlappingBlocks(_) | Self::DoneSentinel)
     }
@@ -164,7 +164,7 @@ impl From<&Frame<'_>> for Place {
     }
 }
 
-impl fmt::Display for Fault {
+impl fmt::Display for Defect {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(formatter, "event {} (byte {}): {}", self.at.event, self.at.start, self.kind)
     }

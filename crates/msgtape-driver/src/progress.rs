@@ -7,7 +7,7 @@ use msgtape_protocol::{Event, Reply};
 
 /// One thing that happened, in order.
 #[derive(Debug, Clone, Copy)]
-pub enum Report<'a> {
+pub enum Progress<'a> {
     /// A decision of the client's.
     Notice(&'a Notice),
     /// A request is about to be sent.

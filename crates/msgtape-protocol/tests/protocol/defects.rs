@@ -1,6 +1,6 @@
-//! One break gives one fault.
+//! One break gives one defect.
 
-use msgtape_protocol::{Delta, Ending, FaultKind, Reply, StreamWriter, limits};
+use msgtape_protocol::{DefectKind, Delta, Ending, Reply, StreamWriter, limits};
 
 use crate::events::{object, stream};
 use crate::trace::Trace;
@@ -11,23 +11,23 @@ fn events() -> Vec<String> {
     body.split_inclusive("\n\n").map(String::from).collect()
 }
 
-fn faults(body: impl AsRef<[u8]>) -> Vec<FaultKind> {
-    let Reply { faults, round, .. } = Trace::of(body).reply;
-    assert_eq!(round.complete, faults.iter().all(|fault| !fault.kind.breaks_message()));
-    faults.into_iter().map(|fault| fault.kind).collect()
+fn defects(body: impl AsRef<[u8]>) -> Vec<DefectKind> {
+    let Reply { defects, round, .. } = Trace::of(body).reply;
+    assert_eq!(round.complete, defects.iter().all(|defect| !defect.kind.breaks_message()));
+    defects.into_iter().map(|defect| defect.kind).collect()
 }
 
-fn picked(order: &[usize]) -> Vec<FaultKind> {
-    faults(order.iter().map(|&at| events()[at].clone()).collect::<String>())
+fn picked(order: &[usize]) -> Vec<DefectKind> {
+    defects(order.iter().map(|&at| events()[at].clone()).collect::<String>())
 }
 
-fn replaced(from: &str, to: &str) -> Vec<FaultKind> {
-    faults(events().concat().replace(from, to))
+fn replaced(from: &str, to: &str) -> Vec<DefectKind> {
+    defects(events().concat().replace(from, to))
 }
 
 #[test]
 fn a_dropped_repeated_or_moved_event() {
-    use FaultKind::*;
+    use DefectKind::*;
     assert_eq!(picked(&[0, 1, 2, 3, 4, 5, 6, 7, 8, 9]), []);
     assert_eq!(picked(&[1, 2, 3, 4, 5, 6, 7, 8, 9]), [MissingMessageStart]);
     assert_eq!(picked(&[0, 2, 3, 4, 5, 6, 7, 8, 9]), [BlockNotStarted(0)]);
@@ -48,7 +48,7 @@ fn a_dropped_repeated_or_moved_event() {
 
 #[test]
 fn a_garbled_event() {
-    use FaultKind::*;
+    use DefectKind::*;
     assert_eq!(replaced("event: ", ": "), [MissingEventName]);
     assert_eq!(replaced("Hi", "\\ud83c"), [UnpairedSurrogate]);
     assert_eq!(replaced("\"text\":\"Hi\"", "\"text\":7"), [MalformedEvent("text")]);
@@ -69,43 +69,43 @@ fn a_garbled_event() {
         replaced(r#""input_json_delta","partial_json""#, r#""text_delta","text""#)[..],
         [DeltaTypeMismatch { index: 1, delta_type: "text_delta", .. }]
     ));
-    assert_eq!(faults(events().concat() + "data: [DONE]\n\n"), [DoneSentinel]);
-    assert_eq!(faults(events().concat().trim_end()), [UnterminatedEvent]);
+    assert_eq!(defects(events().concat() + "data: [DONE]\n\n"), [DoneSentinel]);
+    assert_eq!(defects(events().concat().trim_end()), [UnterminatedEvent]);
     let latin1 = events()
         .concat()
         .bytes()
         .map(|byte| if byte == b'H' { 0xe9 } else { byte })
         .collect::<Vec<_>>();
-    assert_eq!(faults(latin1), [InvalidUtf8]);
+    assert_eq!(defects(latin1), [InvalidUtf8]);
 }
 
 #[test]
-fn a_fault_names_its_event_and_the_one_it_conflicts_with() {
+fn a_defect_names_its_event_and_the_one_it_conflicts_with() {
     let events = events();
     let body = [0, 1, 3, 2].map(|at| &*events[at]).concat();
-    let fault = &Trace::of(&body).reply.faults[0];
-    let earlier = fault.earlier.unwrap();
-    assert_eq!((fault.at.event, &body[fault.at.start..fault.at.end]), (4, events[2].trim_end()));
+    let defect = &Trace::of(&body).reply.defects[0];
+    let earlier = defect.earlier.unwrap();
+    assert_eq!((defect.at.event, &body[defect.at.start..defect.at.end]), (4, events[2].trim_end()));
     assert_eq!((earlier.event, &body[earlier.start..earlier.end]), (3, events[3].trim_end()));
 }
 
 #[test]
-fn what_is_unknown_or_explained_by_the_stop_reason_is_no_fault() {
+fn what_is_unknown_or_explained_by_the_stop_reason_is_no_defect() {
     let unknown = stream().raw(": comment\n\n").event(&object(r#"{"type":"weather"}"#));
-    assert_eq!(faults(unknown.finish("end_turn") + ": bye"), []);
+    assert_eq!(defects(unknown.finish("end_turn") + ": bye"), []);
     let open_call = || {
         stream()
             .start(object(r#"{"type":"tool_use","id":"t","name":"f"}"#))
             .delta(Delta::InputJson("{"))
     };
-    assert_eq!(faults(open_call().finish("max_tokens")), []);
-    assert_eq!(faults(open_call().finish("tool_use")), [FaultKind::UnclosedBlock(0)]);
+    assert_eq!(defects(open_call().finish("max_tokens")), []);
+    assert_eq!(defects(open_call().finish("tool_use")), [DefectKind::UnclosedBlock(0)]);
 }
 
 #[test]
 fn a_huge_index_costs_nothing() {
     let huge = replaced("\"index\":0", &format!("\"index\":{}", u64::MAX));
-    assert_eq!(huge, [FaultKind::UnexpectedIndex { expected: 0, found: u64::MAX }]);
+    assert_eq!(huge, [DefectKind::UnexpectedIndex { expected: 0, found: u64::MAX }]);
 }
 
 #[test]
@@ -113,17 +113,17 @@ fn limits_end_the_reading() {
     let line = vec![b'x'; 1 << 20];
     let endless = Trace::of_chunks(std::iter::repeat_n(&line[..], 1000), Ending::Complete).reply;
     assert_eq!(
-        Vec::from_iter(endless.faults.iter().map(|fault| &fault.kind)),
-        [&FaultKind::EventTooLarge]
+        Vec::from_iter(endless.defects.iter().map(|defect| &defect.kind)),
+        [&DefectKind::EventTooLarge]
     );
 
     let open = |body: StreamWriter, _| body.start(object(r#"{"type":"text","text":""}"#));
     let crowded = (0..=limits::OPEN_BLOCKS).fold(stream(), open).finish("end_turn");
-    assert_eq!(faults(crowded), [FaultKind::TooManyOpenBlocks]);
+    assert_eq!(defects(crowded), [DefectKind::TooManyOpenBlocks]);
 
     let deep = format!("event: x\ndata: {}{}\n\n", "[".repeat(100_000), "]".repeat(100_000));
     assert_eq!(
-        faults(deep)[0].to_string(),
+        defects(deep)[0].to_string(),
         "the data is not valid JSON: nested deeper than the limit of 128"
     );
 }
@@ -132,7 +132,7 @@ fn limits_end_the_reading() {
 fn a_body_that_is_no_message_is_not_complete() {
     for body in ["", "{", "[]", r#"{"input_tokens":3}"#] {
         let reply = Reply::from_message(body.as_bytes());
-        assert!(!reply.round.complete && reply.faults.len() == 1, "{body}: {reply:?}");
+        assert!(!reply.round.complete && reply.defects.len() == 1, "{body}: {reply:?}");
     }
     let error =
         Reply::from_message(br#"{"type":"error","error":{"type":"api_error","message":"x"}}"#);

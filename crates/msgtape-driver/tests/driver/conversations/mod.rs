@@ -5,9 +5,9 @@ mod server;
 
 use std::future::pending;
 
-use msgtape::driver::Session;
-use msgtape::scenario::{Abort, Scenario, Tool, Turn};
 use msgtape_client::Thinking;
+use msgtape_driver::Session;
+use msgtape_driver::scenario::{Abort, Scenario, Tool, Turn};
 use proptest::prelude::*;
 use proptest::sample::select;
 
