@@ -4,7 +4,8 @@
 
 use std::sync::LazyLock;
 
-use msgtape_tape::{Tape, load};
+use msgtape_import::load;
+use msgtape_tape::Tape;
 
 const FILES: [&str; 4] = ["001.meta.json", "001.request.json", "001.response.sse", "tape.json"];
 

@@ -4,11 +4,12 @@ use std::path::Path;
 use std::process::Command;
 
 /// Each crate may import only those before it.
-const LAYERS: [&str; 9] = [
+const LAYERS: [&str; 10] = [
     "msgtape-protocol",
     "msgtape-client",
     "msgtape-rules",
     "msgtape-tape",
+    "msgtape-import",
     "msgtape-http",
     "msgtape-driver",
     "msgtape",

@@ -32,6 +32,8 @@ pub struct Request {
     pub headers: Option<Headers>,
     /// The body, which need not be valid JSON. `None` if there was none, or it was not kept.
     pub body: Option<RequestBody>,
+    /// Whether it has replaced the request for which its response was recorded.
+    pub stale: bool,
 }
 
 /// A response. The default is an empty, complete 200.
@@ -225,7 +227,13 @@ impl<T: Into<Bytes>> From<T> for Body {
 
 impl Default for Request {
     fn default() -> Self {
-        Self { method: "POST".into(), path: "/v1/messages".into(), headers: None, body: None }
+        Self {
+            method: "POST".into(),
+            path: "/v1/messages".into(),
+            headers: None,
+            body: None,
+            stale: false,
+        }
     }
 }
 

@@ -18,6 +18,7 @@ pub struct Error {
 
 /// The kinds of [`Error`].
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum ErrorKind {
     /// Nothing is at the path.
     NotFound,
@@ -30,17 +31,20 @@ pub enum ErrorKind {
 }
 
 impl Error {
-    pub(crate) fn new(path: &Path, kind: ErrorKind, cause: impl Display) -> Self {
+    /// A failure of any kind.
+    pub fn new(path: &Path, kind: ErrorKind, cause: impl Display) -> Self {
         Self { path: path.into(), kind, cause: cause.to_string() }
     }
 
-    pub(crate) fn invalid(path: &Path, cause: impl Display) -> Self {
+    /// A file whose content is broken, or not what was expected.
+    pub fn invalid(path: &Path, cause: impl Display) -> Self {
         Self::new(path, ErrorKind::Invalid, cause)
     }
 }
 
 /// Names the file in an I/O error.
-pub(crate) trait At<T> {
+pub trait At<T> {
+    /// The result, with an error that names `path`.
     fn at(self, path: &Path) -> Result<T, Error>;
 }
 

@@ -11,7 +11,8 @@ use msgtape_protocol::limits;
 
 use crate::error::{At, Error};
 
-pub(crate) const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
+/// How gzip data starts.
+pub const GZIP_MARK: [u8; 2] = [0x1f, 0x8b];
 
 /// Reads a text file that a user wrote: UTF-8, or UTF-16 with its byte-order mark. The mark is dropped.
 pub fn read_text(path: &Path) -> Result<String, Error> {
@@ -24,12 +25,12 @@ pub fn read_text(path: &Path) -> Result<String, Error> {
     })
 }
 
-pub(crate) fn read_file(path: &Path) -> Result<Bytes, Error> {
+pub fn read_file(path: &Path) -> Result<Bytes, Error> {
     read_rest(path, &File::open(path).at(path)?, Vec::new())
 }
 
 /// Appends the rest of a file to `bytes`, within the limit on a body.
-pub(crate) fn read_rest(path: &Path, file: &File, mut bytes: Vec<u8>) -> Result<Bytes, Error> {
+pub fn read_rest(path: &Path, file: &File, mut bytes: Vec<u8>) -> Result<Bytes, Error> {
     let size = usize::try_from(file.metadata().at(path)?.len()).unwrap_or(usize::MAX);
     if size > limits::RESPONSE_BYTES {
         return Err(Error::invalid(path, too_large()));
@@ -39,11 +40,7 @@ pub(crate) fn read_rest(path: &Path, file: &File, mut bytes: Vec<u8>) -> Result<
 }
 
 /// Appends all of `reader` to `bytes`, within the limit on a body.
-pub(crate) fn read_bounded(
-    path: &Path,
-    reader: impl Read,
-    mut bytes: Vec<u8>,
-) -> Result<Bytes, Error> {
+pub fn read_bounded(path: &Path, reader: impl Read, mut bytes: Vec<u8>) -> Result<Bytes, Error> {
     let mut reader = reader.take(limits::RESPONSE_BYTES.saturating_sub(bytes.len()) as u64);
     reader.read_to_end(&mut bytes).at(path)?;
     if reader.limit() == 0 && reader.into_inner().read(&mut [0]).at(path)? > 0 {
@@ -52,12 +49,13 @@ pub(crate) fn read_bounded(
     Ok(bytes.into())
 }
 
-pub(crate) fn too_large() -> String {
+/// Why a body over the limit is refused.
+pub fn too_large() -> String {
     format!("larger than the limit of {} MiB", limits::RESPONSE_BYTES >> 20)
 }
 
 /// Obeys and drops a byte-order mark. Invalid UTF-8 stays as it is, for the linter to find.
-pub(crate) fn to_utf8(bytes: Bytes) -> Bytes {
+pub fn to_utf8(bytes: Bytes) -> Bytes {
     match Encoding::for_bom(&bytes) {
         None => bytes,
         Some((encoding, mark)) if encoding == UTF_8 => bytes.slice(mark..),
@@ -65,17 +63,19 @@ pub(crate) fn to_utf8(bytes: Bytes) -> Bytes {
     }
 }
 
-pub(crate) fn lines(text: &[u8]) -> usize {
+/// How many line breaks there are.
+pub fn lines(text: &[u8]) -> usize {
     memchr::memchr_iter(b'\n', text).count()
 }
 
-pub(crate) fn contains(text: &[u8], needle: &str) -> bool {
+/// Whether `needle` occurs in `text`.
+pub fn contains(text: &[u8], needle: &str) -> bool {
     memchr::memmem::find(text, needle.as_bytes()).is_some()
 }
 
 /// The line breaks that an editor trimmed from a stream that ends with `tail`. An event that was
 /// cut short is left as it is.
-pub(crate) fn trimmed_breaks(tail: &[u8]) -> &'static [u8] {
+pub fn trimmed_breaks(tail: &[u8]) -> &'static [u8] {
     let (content, after) = tail.split_at(tail.trim_ascii_end().len());
     let line_start = memchr::memrchr2(b'\n', b'\r', content).map_or(0, |at| at + 1);
     let Some(data) = content[line_start..].strip_prefix(b"data:") else { return b"" };
@@ -94,7 +94,7 @@ pub(crate) fn trimmed_breaks(tail: &[u8]) -> &'static [u8] {
 }
 
 /// A saved stream, with its last blank line back.
-pub(crate) fn with_last_blank_line(stream: Bytes) -> Bytes {
+pub fn with_last_blank_line(stream: Bytes) -> Bytes {
     match trimmed_breaks(&stream) {
         [] => stream,
         missing => [&stream, missing].concat().into(),

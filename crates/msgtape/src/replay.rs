@@ -7,7 +7,8 @@ use std::thread::{self, JoinHandle};
 
 use msgtape_http::replay::{Fault, Match, Options, Pace, Run, Verdict};
 use msgtape_http::server::{LOOPBACK, Request, Server};
-use msgtape_tape::{Tape, Var, load};
+use msgtape_import::load;
+use msgtape_tape::{Tape, Var};
 use tokio::sync::oneshot;
 
 /// A replay of one tape, on a free port of 127.0.0.1 and a thread of its own.

@@ -7,8 +7,8 @@ use std::process::ExitCode;
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail, ensure};
+use msgtape_import::load::{self, Input, Item};
 use msgtape_tape::diff::{self, Difference, Subject};
-use msgtape_tape::load::{self, Input, Item};
 use msgtape_tape::{Request, Tape};
 
 use crate::terminal::{self, HEADING, QUIET, inert};

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Result, bail, ensure};
-use msgtape_tape::load::{self, Item};
+use msgtape_import::cassette;
+use msgtape_import::load::{self, Item};
 use msgtape_tape::redact::{Redactor, Report};
-use msgtape_tape::{Error, Manifest, Overwrite, RedactRules, Tape, TapeName, import};
+use msgtape_tape::{Error, Manifest, Overwrite, RedactRules, Tape, TapeName};
 use rayon::prelude::*;
 
 use crate::terminal::{self, ERROR, count, inert};
@@ -105,7 +106,7 @@ impl Source {
         let Some(input) = self.item.load()? else { return Ok(None) };
         let mut tape = input.into_tape()?;
         if tape.manifest.origin.is_none() {
-            let Manifest { origin, source, created, .. } = import::manifest(&tape.path);
+            let Manifest { origin, source, created, .. } = cassette::manifest(&tape.path);
             tape.manifest = Manifest { origin, source, created, ..tape.manifest };
         }
         tape.manifest.redact.patterns.extend_from_slice(&rules.patterns);

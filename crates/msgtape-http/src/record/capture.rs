@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use bytes::Bytes;
 use msgtape_protocol::{Defect, DefectKind, Ending, Listener, Parser, limits};
-use msgtape_tape::{Chunk, Response, load};
+use msgtape_tape::{Chunk, Response, is_event_stream};
 
 use super::forward;
 use crate::transport;
@@ -124,8 +124,7 @@ impl Capture {
         const OPENING_BYTES: usize = 64;
         if self.response.is_stream {
             self.parser.feed(chunk, &mut self.limit);
-        } else if self.body.len() - chunk.len() < OPENING_BYTES && load::is_event_stream(&self.body)
-        {
+        } else if self.body.len() - chunk.len() < OPENING_BYTES && is_event_stream(&self.body) {
             // The SDKs read a stream whatever its `content-type` says.
             self.response.is_stream = true;
             self.parser.feed(&self.body, &mut self.limit);

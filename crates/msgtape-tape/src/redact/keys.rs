@@ -74,7 +74,8 @@ impl Keys {
         keys
     }
 
-    pub(crate) fn merge(&mut self, other: Self) {
+    /// Adds those of `other`.
+    pub fn merge(&mut self, other: Self) {
         self.0.extend(other.0);
     }
 

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use crate::error::{At, Error};
 
 pub const MANIFEST: &str = "tape.json";
+/// Tells Git to leave line endings alone.
 pub const ATTRIBUTES: &str = ".gitattributes";
 /// Ends the name of a file that is being written. While an exchange has one, it is not committed.
 pub const PARTIAL: &str = ".partial";
@@ -20,12 +21,17 @@ pub const REPLACED: &str = ".replaced";
 /// One of an exchange's files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Part {
+    /// Status, headers, chunks and ending.
     Meta,
+    /// A whole request body.
     Request,
+    /// A response that is a stream.
     Stream,
+    /// A response that is no stream.
     Json,
     /// A response whose name does not say whether it is a stream.
     Text,
+    /// Any of these while it is being written.
     Uncommitted,
 }
 
@@ -71,10 +77,12 @@ impl Part {
         Some((number, whole.map_or(part, |_| Self::Uncommitted)))
     }
 
+    /// The part that holds a response.
     pub fn of_response(is_stream: bool) -> Self {
         if is_stream { Self::Stream } else { Self::Json }
     }
 
+    /// The name under which this part of an exchange is written.
     pub fn file_name(self, number: usize) -> String {
         let ending = match self {
             Self::Meta => ".meta.json",
@@ -126,6 +134,7 @@ impl Files {
     }
 }
 
+/// Whether a file is named like a tape's manifest.
 pub fn is_manifest(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(MANIFEST))
 }

@@ -1,5 +1,6 @@
 //! `tape.json`: where a tape came from, and the rules that replaying it needs.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use msgtape_protocol::json::{Document, Json, Kind};
@@ -11,8 +12,10 @@ use crate::{Error, read_text};
 /// The version of the tape format that is written, and the newest that is read.
 pub const FORMAT_VERSION: u64 = 1;
 
-const FIELDS: [&str; 8] =
-    ["version", "origin", "source", "created", "redact", "vars", "ignore", "also"];
+const FIELDS: [&str; 10] = [
+    "version", "origin", "source", "created", "seconds", "facts", "redact", "vars", "ignore",
+    "also",
+];
 
 /// A tape's `tape.json`. Every field may be left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,9 +27,15 @@ pub struct Manifest {
     /// From what: an upstream, a cassette's file name, or what a synthetic tape is modelled on.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
-    /// When, in RFC 3339.
+    /// When, in RFC 3339, with the UTC offset of the machine that made it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub created: Option<String>,
+    /// How long the recording lasted, rounded up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub seconds: Option<u64>,
+    /// What the tape remembers of the machine that recorded it, by the name of each fact.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub facts: BTreeMap<String, serde_json::Value>,
     /// What was redacted besides the defaults.
     #[serde(skip_serializing_if = "RedactRules::is_empty")]
     pub redact: RedactRules,
@@ -89,7 +98,7 @@ pub struct Var {
 impl Manifest {
     /// The manifest of a tape that is being made now.
     pub fn new(origin: Origin, source: impl Into<String>) -> Self {
-        let created = format!("{:.0}", jiff::Timestamp::now());
+        let created = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H:%M:%S%:z").to_string();
         Self {
             origin: Some(origin),
             source: Some(source.into()),

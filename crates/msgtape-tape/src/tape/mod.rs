@@ -5,7 +5,7 @@ mod manifest;
 mod meta;
 mod name;
 mod place;
-pub(crate) mod read;
+mod read;
 mod restore;
 mod writer;
 
@@ -54,6 +54,11 @@ impl Tape {
             exchanges: exchanges.collect::<Result<_, _>>()?,
             ..Self::default()
         })
+    }
+
+    /// Reads one exchange of a tape's folder, committed or not.
+    pub fn open_exchange(folder: &Path, number: usize) -> Result<Exchange, Error> {
+        read::exchange(number, &Listing::of(folder)?.exchanges.remove(&number).unwrap_or_default())
     }
 
     /// Whether a folder holds a tape.

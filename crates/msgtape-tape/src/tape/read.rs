@@ -9,7 +9,7 @@ use super::layout::{Files, Part};
 use super::meta::Meta;
 use super::restore;
 use crate::error::At;
-use crate::load::{is_event_stream, misplaced_body};
+use crate::sniff::{Impostor, is_event_stream};
 use crate::text::{read_file, to_utf8, with_last_blank_line};
 use crate::{Body, Endpoint, Error, Exchange, Request, Response};
 
@@ -39,12 +39,13 @@ pub fn request(path: Option<&Path>, meta: &Meta) -> Result<Request, Error> {
         path: meta.path.clone().unwrap_or(usual.path),
         headers: meta.request_headers.clone(),
         body: path.map(request_body).transpose()?.map(Into::into),
+        stale: false,
     })
 }
 
 fn request_body(path: &Path) -> Result<Body, Error> {
     let bytes = to_utf8(read_regular(path)?);
-    misplaced_body(&bytes, false).map_or(Ok(()), |cause| Err(Error::invalid(path, cause)))?;
+    refuse_impostor(path, &bytes, false)?;
     Ok(Body::of_file(path, bytes))
 }
 
@@ -59,8 +60,8 @@ pub fn response(path: &Path, part: Part, meta: Meta) -> Result<Response, Error> 
     let bytes = original.unwrap_or_else(|| to_utf8(saved));
     let is_answer = status == 200
         && meta.path.as_deref().map(Endpoint::of).unwrap_or_default().takes_messages();
-    if !is_recorded && let Some(cause) = misplaced_body(&bytes, is_answer) {
-        return Err(Error::invalid(path, cause));
+    if !is_recorded {
+        refuse_impostor(path, &bytes, is_answer)?;
     }
     let is_stream = part == Part::Stream || (part == Part::Text && is_event_stream(&bytes));
     let bytes = if is_stream && !as_on_the_wire { with_last_blank_line(bytes) } else { bytes };
@@ -74,6 +75,14 @@ pub fn response(path: &Path, part: Part, meta: Meta) -> Result<Response, Error> 
         ending,
         edited,
     })
+}
+
+/// Only an answer must be the API's own: an error may be a proxy's page.
+fn refuse_impostor(path: &Path, body: &[u8], is_answer: bool) -> Result<(), Error> {
+    match Impostor::of(body).filter(|found| is_answer || *found == Impostor::LfsPointer) {
+        Some(impostor) => Err(Error::invalid(path, impostor)),
+        None => Ok(()),
+    }
 }
 
 /// Opening a named pipe would wait for ever.

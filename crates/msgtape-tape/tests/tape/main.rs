@@ -3,9 +3,6 @@
 mod support;
 
 mod diff;
-#[cfg(feature = "import")]
-mod import;
-mod load;
 mod matching;
 mod read;
 mod redact;

@@ -1,12 +1,12 @@
 //! Runs the rules on one input.
 
+use msgtape_import::load::{Input, Item, Stream};
 use msgtape_protocol::Catalog;
 use msgtape_protocol::json::Document;
 use msgtape_rules::{
     Asked, Body, Conversation, Endpoint, Finding, Headers, Location, RequestContext,
     ResponseChecker, Rule,
 };
-use msgtape_tape::load::{Input, Item, Stream};
 use msgtape_tape::{Error, Exchange, Tape};
 
 use super::diagnostic::{Diagnostic, Site};

@@ -9,8 +9,8 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, bail};
+use msgtape_import::load::{self, Item};
 use msgtape_rules::{Rule, Severity};
-use msgtape_tape::load::{self, Item};
 use rayon::prelude::*;
 
 use crate::models::ModelsOption;

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
-use msgtape_tape::load::{self, Input};
+use msgtape_import::load::{self, Input};
 use msgtape_tape::{Exchange, Manifest, Origin};
 
 use crate::terminal::{self, ERROR, HEADING, QUIET, WARNING, inert};

@@ -3,10 +3,10 @@
 use std::io::{self, Write};
 use std::path::Path;
 
+use msgtape_import::load::Stream;
 use msgtape_protocol::json::{self, Document};
 use msgtape_protocol::{Accumulator, ApiError, Defect, Event, Listener, OnEvent, Round};
 use msgtape_tape::Response;
-use msgtape_tape::load::Stream;
 
 use super::Form;
 use crate::render::{Renderer, shortened};

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use msgtape_tape::load::{self, Input};
+use msgtape_import::load::{self, Input};
 use msgtape_tape::matching::Rules;
 use msgtape_tape::{Error, ErrorKind, Overwrite, Tape, TapeName};
 

@@ -7,9 +7,10 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use flate2::Compression;
 use flate2::write::{DeflateEncoder, GzEncoder, ZlibEncoder};
+use msgtape_import::{cassette, load};
 use msgtape_protocol::json::quote;
 use msgtape_tape::redact::Redactor;
-use msgtape_tape::{Error, Exchange, Tape, import, load};
+use msgtape_tape::{Error, Exchange, Tape};
 use proptest::prelude::*;
 
 use crate::support::*;
@@ -17,7 +18,7 @@ use crate::support::*;
 const URL: &str = "https://api.anthropic.com/v1/messages";
 
 fn read(text: &str) -> Result<Tape, Error> {
-    import::cassette(Path::new("c"), text.as_bytes())
+    cassette::read(Path::new("c"), text.as_bytes())
 }
 
 #[track_caller]

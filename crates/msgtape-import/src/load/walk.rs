@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{Item, ItemKind, Scan};
-use crate::error::{At, Error, ErrorKind};
-use crate::tape::layout::{self, Part};
+use msgtape_tape::files::At;
+use msgtape_tape::files::{self, Part};
+use msgtape_tape::{Error, ErrorKind};
 
 /// Folders of tools, which hold a great many files and none of the user's recordings.
 const NOT_ENTERED: [&str; 6] = [".git", ".hg", ".venv", "venv", "node_modules", "__pycache__"];
@@ -46,7 +47,7 @@ impl Walk {
     }
 
     fn enters(&mut self, folder: &DirEntry) -> bool {
-        if layout::is_left_over(folder.path()) {
+        if files::is_left_over(folder.path()) {
             self.scan.left_over.push(folder.path().into());
             return false;
         }
@@ -58,12 +59,12 @@ impl Walk {
 
     fn file(&mut self, file: &DirEntry) {
         let path = file.path();
-        if Part::of(path).is_some() || layout::is_manifest(path) {
+        if Part::of(path).is_some() || files::is_manifest(path) {
             if let Some(tape) = path.parent().filter(|tape| !self.tapes.contains(*tape)) {
                 self.tapes.insert(tape.into());
                 self.add(tape, ItemKind::Tape);
             }
-        } else if file.file_name() != layout::ATTRIBUTES {
+        } else if file.file_name() != files::ATTRIBUTES {
             self.add(
                 path,
                 if file.file_type().is_file() { ItemKind::Found } else { ItemKind::Special },

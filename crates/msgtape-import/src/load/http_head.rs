@@ -1,6 +1,6 @@
 //! The status line and headers that `curl -i` prints before a body.
 
-use crate::Headers;
+use msgtape_tape::Headers;
 
 /// The last of the heads at the start of a file.
 #[derive(Debug, Default)]

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 use msgtape_protocol::limits;
 
-use crate::text::{GZIP_MARK, too_large};
+use msgtape_tape::files::{GZIP_MARK, too_large};
 
 /// Decompresses the bodies of one cassette, which share one limit: all are held at once.
 pub struct Decompressor {

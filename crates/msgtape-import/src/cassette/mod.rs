@@ -12,18 +12,20 @@ use msgtape_protocol::json::{Document, Json};
 
 pub(crate) use compression::gunzip;
 
-use crate::load::is_event_stream;
-use crate::redact::Keys;
-use crate::tape::layout::Part;
-use crate::text::{contains, lines};
-use crate::{Body, Endpoint, Error, Exchange, Headers, Manifest, Origin, Request, Response, Tape};
 use compression::Decompressor;
+use msgtape_tape::files::Part;
+use msgtape_tape::files::{contains, lines};
+use msgtape_tape::is_event_stream;
+use msgtape_tape::redact::Keys;
+use msgtape_tape::{
+    Body, Endpoint, Error, Exchange, Headers, Manifest, Origin, Request, Response, Tape,
+};
 
 /// Reads a cassette of any of the formats. `path` only names it.
 ///
 /// The tape is not redacted, and has every header that the cassette has. Calls to other APIs are
 /// left out, and counted in [`Tape::skipped`].
-pub fn cassette(path: &Path, bytes: &[u8]) -> Result<Tape, Error> {
+pub fn read(path: &Path, bytes: &[u8]) -> Result<Tape, Error> {
     let fail = |cause| Error::invalid(path, cause);
     let text = str::from_utf8(bytes).map_err(|error| {
         fail(format!("line {} is not UTF-8", lines(&bytes[..error.valid_up_to()]) + 1))
@@ -114,6 +116,7 @@ impl Call {
             path,
             headers: Some(headers).filter(|headers| !headers.is_empty()),
             body: Some(request).filter(|body| !body.bytes.is_empty()).map(Into::into),
+            stale: false,
         };
         let Some((status, payload)) = self.response else {
             return Ok(Some(Exchange { number, request, response: None }));

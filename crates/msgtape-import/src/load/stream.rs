@@ -8,9 +8,10 @@ use std::path::Path;
 use bytes::Bytes;
 use msgtape_protocol::{Defect, DefectKind, Ending, Listener, Parser, Round, limits};
 
-use crate::error::{At, Error};
-use crate::text::{read_bounded, read_rest, too_large, trimmed_breaks};
-use crate::{Body, Response};
+use msgtape_tape::Error;
+use msgtape_tape::files::At;
+use msgtape_tape::files::{read_bounded, read_rest, too_large, trimmed_breaks};
+use msgtape_tape::{Body, Response};
 
 /// Small enough to stay in the processor's cache between the read and the parse.
 pub(super) const CHUNK_BYTES: usize = 64 << 10;

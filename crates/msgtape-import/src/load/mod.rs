@@ -12,14 +12,11 @@ mod walk;
 
 use std::path::{Path, PathBuf};
 
-pub use classify::is_event_stream;
-pub(crate) use classify::misplaced_body;
 pub use stream::Stream;
 pub use walk::scan;
 
-use crate::tape::layout::{self, Listing, Part};
-use crate::tape::read;
-use crate::{Error, Exchange, Request, Response, Tape};
+use msgtape_tape::files::{self, Part};
+use msgtape_tape::{Error, Exchange, Request, Response, Tape};
 
 /// What a path turned out to hold.
 #[derive(Debug)]
@@ -114,19 +111,21 @@ impl Input {
 /// Reads a file of a tape with what its recording says about it.
 fn within_tape(path: &Path) -> Result<Option<Input>, Error> {
     let folder = path.parent().unwrap_or(path);
-    if layout::is_manifest(path) && path.is_file() {
+    if files::is_manifest(path) && path.is_file() {
         return Tape::open(folder).map(Input::Tape).map(Some);
     }
     let Some((number, part)) = Part::of(path).filter(|_| path.is_file()) else { return Ok(None) };
-    let meta = Some(folder.join(Part::Meta.file_name(number))).filter(|meta| meta.is_file());
-    Ok(Some(match part {
+    let has_meta = folder.join(Part::Meta.file_name(number)).is_file();
+    if part == Part::Uncommitted || !(has_meta || part == Part::Meta) {
+        return Ok(None);
+    }
+    let exchange = Tape::open_exchange(folder, number)?;
+    Ok(match part {
         Part::Meta => {
-            let files = Listing::of(folder)?.exchanges.remove(&number).unwrap_or_default();
-            let exchanges = vec![read::exchange(number, &files)?];
-            Input::Tape(Tape { path: folder.into(), exchanges, ..Tape::default() })
+            let exchanges = vec![exchange];
+            Some(Input::Tape(Tape { path: folder.into(), exchanges, ..Tape::default() }))
         }
-        _ if meta.is_none() || part == Part::Uncommitted => return Ok(None),
-        Part::Request => Input::Request(read::request(Some(path), &read::meta(meta.as_deref())?)?),
-        _ => Input::Response(read::response(path, part, read::meta(meta.as_deref())?)?),
-    }))
+        Part::Request => Some(Input::Request(exchange.request)),
+        _ => exchange.response.map(Input::Response),
+    })
 }

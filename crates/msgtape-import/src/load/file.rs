@@ -11,10 +11,11 @@ use super::classify::{self, Content, Start};
 use super::http_head::HttpHead;
 use super::stream::{CHUNK_BYTES, Rest, Source};
 use super::{Input, Stream, foreign};
-use crate::error::{At, Error};
-use crate::tape::layout::Part;
-use crate::text::{GZIP_MARK, contains, lines, to_utf8, too_large};
-use crate::{Body, Request, Response};
+use msgtape_tape::Error;
+use msgtape_tape::files::At;
+use msgtape_tape::files::Part;
+use msgtape_tape::files::{GZIP_MARK, contains, lines, to_utf8, too_large};
+use msgtape_tape::{Body, Request, Response};
 
 const STDIN: &str = "<stdin>";
 
@@ -62,7 +63,7 @@ fn read(path: &Path, rest: Rest, named: bool) -> Outcome {
     // A live stream is passed on from its first event, without waiting for more.
     let has_begun = |read: &[u8]| {
         contains(read, "\"message_start\"")
-            && classify::is_event_stream(&read[HttpHead::read(read).length..])
+            && msgtape_tape::is_event_stream(&read[HttpHead::read(read).length..])
     };
     while source.read.len() < CHUNK_BYTES
         && !has_begun(&source.read)
@@ -130,7 +131,7 @@ impl Found<'_> {
             Content::Request => Ok(Ok(Input::Request(Request::messages(self.body(bytes))))),
             Content::Response(status) => Ok(Ok(Input::Response(self.response(status, bytes)))),
             Content::Cassette => self.cassette(&bytes),
-            Content::OtherApi(what) => Ok(Err(status + &classify::other_api(what))),
+            Content::OtherApi(what) => Ok(Err(status + &what)),
             Content::Foreign(what) if !self.is_sse_file() => Ok(Err(status + &what)),
             Content::Foreign(cause) | Content::Broken(cause) => {
                 Err(Error::invalid(self.path, status + &cause))

@@ -6,16 +6,13 @@
 use msgtape_protocol::ApiError;
 use msgtape_protocol::json::{Document, Json, JsonError, Kind};
 
-use super::stream::CHUNK_BYTES;
-use crate::text::contains;
+use msgtape_tape::files::{Impostor, contains};
+use msgtape_tape::is_event_stream;
 
 const EVENT_MARKS: [&str; 5] =
     ["message_start", "message_delta", "message_stop", "content_block_", "\"type\":\"error\""];
-const OPENAI_MARKS: [&str; 3] =
-    ["\"chat.completion.chunk\"", "\"choices\":", "\"response.created\""];
 /// How far into broken JSON the key that says what it is may lie.
 const OPENING_BYTES: usize = 64;
-const LFS_POINTER: &str = "it is a Git LFS pointer; run `git lfs pull`";
 const NOT_RECOGNISED: &str = "not a Messages API stream, request, response, tape or cassette";
 
 /// What a file's first bytes say.
@@ -38,25 +35,25 @@ pub enum Content {
     /// Ours, but unreadable, and why.
     Broken(String),
     /// The traffic of another API, and what it is.
-    OtherApi(&'static str),
+    OtherApi(String),
     /// Anything else, and what it is.
     Foreign(String),
-}
-
-/// Whether text starts as server-sent events do.
-pub fn is_event_stream(text: &[u8]) -> bool {
-    let text = text.trim_ascii_start();
-    ["event:", "data:", ":", "id:", "retry:"].iter().any(|field| text.starts_with(field.as_bytes()))
 }
 
 /// Judges by a file's first bytes. `trusted` says that the file is meant to be ours.
 pub fn by_start(start: &[u8], trusted: bool) -> Start {
     let text = start.trim_ascii_start();
     let foreign = |what: &str| Start::Other(Content::Foreign(what.into()));
+    match Impostor::of(text) {
+        Some(other @ Impostor::OpenAiStream) => {
+            return Start::Other(Content::OtherApi(other.to_string()));
+        }
+        Some(impostor) => return foreign(&impostor.to_string()),
+        None => {}
+    }
     match text {
         [] => foreign("it is empty"),
         [b'{' | b'[', ..] => Start::Json,
-        [b'<', ..] => foreign(&describe_markup(text)),
         [b'`', b'`', b'`', ..] => {
             foreign("it starts with a Markdown code fence; remove the fences")
         }
@@ -69,29 +66,8 @@ pub fn by_start(start: &[u8], trusted: bool) -> Start {
         [0, 1..=127, 0, ..] | [1..=127, 0, _, 0, ..] => {
             foreign("it is UTF-16 without a byte-order mark; save it as UTF-8")
         }
-        _ if is_lfs_pointer(text) => foreign(LFS_POINTER),
         _ => foreign(NOT_RECOGNISED),
     }
-}
-
-/// Why a tape's body that no recording vouches for cannot be the API's, if that is plain.
-/// `is_answer` says that it should be a message, and not an error, which may come from a proxy.
-pub fn misplaced_body(body: &[u8], is_answer: bool) -> Option<String> {
-    let start = body[..body.len().min(CHUNK_BYTES)].trim_ascii_start();
-    match by_start(start, true) {
-        _ if is_lfs_pointer(start) => Some(LFS_POINTER.into()),
-        Start::Other(Content::OtherApi(what)) if is_answer => Some(other_api(what)),
-        _ if is_answer && start.starts_with(b"<") => Some(describe_markup(start)),
-        _ => None,
-    }
-}
-
-pub fn other_api(what: &str) -> String {
-    format!("it is {what}, not a Messages API one")
-}
-
-fn is_lfs_pointer(text: &[u8]) -> bool {
-    text.starts_with(b"version https://git-lfs")
 }
 
 fn event_stream(text: &[u8], trusted: bool) -> Start {
@@ -99,12 +75,7 @@ fn event_stream(text: &[u8], trusted: bool) -> Start {
     let has_mark = |line: &[u8], marks: &[&str]| marks.iter().any(|mark| contains(line, mark));
     let mut fields =
         lines().filter(|line| line.starts_with(b"event:") || line.starts_with(b"data:"));
-    if lines()
-        .find(|line| line.starts_with(b"data:"))
-        .is_some_and(|first| has_mark(first, &OPENAI_MARKS))
-    {
-        Start::Other(Content::OtherApi("an OpenAI stream"))
-    } else if trusted || fields.any(|line| has_mark(line, &EVENT_MARKS)) {
+    if trusted || fields.any(|line| has_mark(line, &EVENT_MARKS)) {
         Start::Stream
     } else {
         Start::Other(Content::Foreign(NOT_RECOGNISED.into()))
@@ -115,13 +86,6 @@ fn is_yaml_cassette(text: &[u8]) -> bool {
     let keys = ["interactions:", "http_interactions:", "- request:"];
     text.split(|byte| matches!(byte, b'\n' | b'\r'))
         .any(|line| keys.iter().any(|key| line.starts_with(key.as_bytes())))
-}
-
-fn describe_markup(text: &[u8]) -> String {
-    let text = String::from_utf8_lossy(text);
-    let title = text.split_once("<title>").and_then(|(_, rest)| rest.split_once("</title>"));
-    let title = title.map(|(title, _)| format!(" ({:.80})", title.trim())).unwrap_or_default();
-    format!("it is an HTML page{title}, such as a proxy's error page, and not an API response")
 }
 
 /// Judges a whole file that starts like JSON.
@@ -143,7 +107,7 @@ fn valid_json(root: Json<'_>, trusted: bool) -> Content {
     if is_cassette || first_event.is_some_and(|first| opens_events(first, trusted)) {
         Content::Cassette
     } else if has("choices") || root.get("object").is_some_and(|name| name.is_str("response")) {
-        Content::OtherApi("an OpenAI response")
+        Content::OtherApi("it is an OpenAI response, not a Messages API one".into())
     } else if has("error") && (trusted || root.is_type("error")) && !is_message {
         let status = ApiError::from_envelope(root)
             .and_then(|error| ApiError::status_for_type(&error.error_type));

@@ -3,7 +3,7 @@
 use msgtape_protocol::json::{Document, Json, Kind, compact};
 
 use super::{Call, Payload};
-use crate::Headers;
+use msgtape_tape::Headers;
 
 /// The streams of a file with one event on each line, or `None` if it is no such file.
 pub fn by_line(text: &str) -> Option<Result<Vec<Call>, String>> {

@@ -7,7 +7,7 @@ use msgtape_protocol::json::{Json, Kind, compact};
 use super::compression::base64;
 use super::yaml::BINARY;
 use super::{Call, Payload};
-use crate::Headers;
+use msgtape_tape::Headers;
 
 pub fn interactions(root: Json<'_>) -> Result<Json<'_>, String> {
     let list = first_of(root, &["interactions", "http_interactions"]).unwrap_or(root);

@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::ExitCode;
 
+use msgtape_import::load;
 use msgtape_tape::redact::{Redactor, Secret};
-use msgtape_tape::{Overwrite, Tape, diff, load};
+use msgtape_tape::{Overwrite, Tape, diff};
 use testkit::outside;
 
 fn main() -> ExitCode {

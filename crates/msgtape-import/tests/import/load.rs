@@ -1,7 +1,7 @@
 //! Telling files apart, as people really save them.
 
+use msgtape_import::load::{self, Input};
 use msgtape_protocol::{Accumulator, Defect, DefectKind, Reply, limits};
-use msgtape_tape::load::{self, Input};
 use msgtape_tape::{Error, Exchange, Overwrite, Response};
 
 use crate::support::*;
