@@ -34,15 +34,10 @@ impl Rules {
     /// A tape's rules, followed by these.
     #[must_use]
     pub fn after(&self, manifest: &Manifest) -> Self {
-        let (theirs, ours) = (&manifest.redact, &self.redact);
         Self {
             ignore: merged(&manifest.ignore, &self.ignore),
             vars: merged(&manifest.vars, &self.vars),
-            redact: RedactRules {
-                patterns: merged(&theirs.patterns, &ours.patterns),
-                env: merged(&theirs.env, &ours.env),
-                fingerprints: merged(&theirs.fingerprints, &ours.fingerprints),
-            },
+            redact: manifest.redact.and(&self.redact),
         }
     }
 }

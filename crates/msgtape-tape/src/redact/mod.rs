@@ -13,6 +13,7 @@ mod urls;
 
 use std::borrow::Cow;
 use std::fmt;
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use msgtape_protocol::json::Document;
@@ -22,11 +23,22 @@ pub(crate) use fingerprint::storable;
 pub use keys::Keys;
 pub use report::{Report, Secret};
 
+use crate::rewrite::{Edit, Finder, Role};
 use crate::{Exchange, Fingerprint, Headers, RedactRules, Tape, rewrite};
 use search::Search;
 
 /// What a secret is overwritten with. An id that is a UUID becomes zeros instead.
 pub const PLACEHOLDER: &str = "REDACTED";
+
+/// Where the placeholders in a text are: `REDACTED`, `REDACTED_2` and so on.
+pub fn placeholders(text: &str) -> impl Iterator<Item = Range<usize>> {
+    memchr::memmem::find_iter(text.as_bytes(), PLACEHOLDER).map(|start| {
+        let end = start + PLACEHOLDER.len();
+        let number = text[end..].strip_prefix('_').unwrap_or_default();
+        let digits = number.bytes().take_while(u8::is_ascii_digit).count();
+        start..if digits == 0 { end } else { end + 1 + digits }
+    })
+}
 
 /// A shorter value would be found all over ordinary text.
 const SHORTEST_ENV_VALUE: usize = 4;
@@ -114,6 +126,40 @@ impl Redactor {
             }
         }
         search.report
+    }
+
+    /// Where the secrets in a text are, in order and without overlaps.
+    pub fn spans(&self, text: &str) -> Vec<Range<usize>> {
+        let keys = self.learned().clone();
+        let edits = Search::new(self, &keys).find(Role::Other, text);
+        edits.into_iter().map(|edit| edit.span).collect()
+    }
+
+    /// Any text with each secret overwritten by [`PLACEHOLDER`], for printing. Hide a text before
+    /// clipping it: half a key may not be recognised.
+    pub fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let keys = self.learned().clone();
+        self.text(text, &keys)
+    }
+
+    /// As [`hide`](Self::hide), inside the strings of JSON, which stays as valid as it was.
+    pub fn hide_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
+        let keys = self.learned().clone();
+        let hidden = rewrite::body(json.as_bytes(), &mut Search::new(self, &keys));
+        hidden.map_or(json.into(), |bytes| String::from_utf8_lossy(&bytes).into_owned().into())
+    }
+
+    /// Overwrites only what is certainly a real key, for a reply that a program will read.
+    pub fn hide_real_keys(text: &str) -> Cow<'_, str> {
+        let edit = |span| Edit { span, with: PLACEHOLDER.into() };
+        let mut keys = |_, text: &str| shapes::find(text).map(edit).collect();
+        rewrite::text(text, &mut keys).map_or(text.into(), Cow::Owned)
+    }
+
+    /// A signature or other encrypted data as a tape holds it: with the account's UUID zeroed.
+    pub fn without_account(blob: &str) -> Cow<'_, str> {
+        let mut ids = |_, blob: &str| account::in_base64(blob).unwrap_or_default();
+        rewrite::text(blob, &mut ids).map_or(blob.into(), Cow::Owned)
     }
 
     /// An incoming request's body as a tape would hold it, or `None` if that is as it is.

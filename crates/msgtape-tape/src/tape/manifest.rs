@@ -72,7 +72,13 @@ pub struct RedactRules {
     /// Names of environment variables whose values are secret.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub env: Vec<String>,
-    /// What a tape stores in place of a pattern that spells out its secret.
+    /// How many more rules hid something. They spell out their secret, so they are not stored.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub unstored: usize,
+    /// The most words in one hidden value, or 0 if none had more than one.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub words: usize,
+    /// What version 1 stored in place of a rule that spells out its secret. It is only read.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fingerprints: Vec<Fingerprint>,
 }
@@ -139,8 +145,27 @@ impl Manifest {
 impl RedactRules {
     /// Whether there are none.
     pub fn is_empty(&self) -> bool {
-        self.patterns.is_empty() && self.env.is_empty() && self.fingerprints.is_empty()
+        *self == Self::default()
     }
+
+    /// These rules and `later`, each once.
+    #[must_use]
+    pub fn and(&self, later: &Self) -> Self {
+        fn both<T: Clone + PartialEq>(first: &[T], second: &[T]) -> Vec<T> {
+            first.iter().chain(second.iter().filter(|it| !first.contains(it))).cloned().collect()
+        }
+        Self {
+            patterns: both(&self.patterns, &later.patterns),
+            env: both(&self.env, &later.env),
+            unstored: self.unstored.max(later.unstored),
+            words: self.words.max(later.words),
+            fingerprints: both(&self.fingerprints, &later.fingerprints),
+        }
+    }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 /// Reads a JSON file of ours, if `accept` has nothing against it.
