@@ -162,6 +162,7 @@ fn recorded(request: &Request) -> tape::Request {
         path: request.target().into(),
         headers: Some(headers_of(&request.headers)),
         body: Some(request.body.clone().into()),
+        platform: msgtape_protocol::Platform::Anthropic,
         stale: false,
     }
 }

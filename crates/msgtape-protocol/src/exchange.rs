@@ -8,7 +8,7 @@ use bytes::Bytes;
 
 use crate::outline::{Outline, Outliner};
 use crate::sse::Decoder;
-use crate::{Accumulator, Ending, Endpoint, Headers, Listener, Parser, Reply, Round};
+use crate::{Accumulator, Ending, Endpoint, Headers, Listener, Parser, Platform, Reply, Round};
 
 /// One call.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -32,6 +32,8 @@ pub struct Request {
     pub headers: Option<Headers>,
     /// The body, which need not be valid JSON. `None` if there was none, or it was not kept.
     pub body: Option<RequestBody>,
+    /// Where the client sent it. The other fields are in the Messages API's own form all the same.
+    pub platform: Platform,
     /// Whether it has replaced the request for which its response was recorded.
     pub stale: bool,
 }
@@ -232,6 +234,7 @@ impl Default for Request {
             path: "/v1/messages".into(),
             headers: None,
             body: None,
+            platform: Platform::Anthropic,
             stale: false,
         }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-const KEPT: [&str; 9] = [
+const KEPT: [&str; 10] = [
     "anthropic-beta",
     "anthropic-version",
     "cache-control",
@@ -13,6 +13,7 @@ const KEPT: [&str; 9] = [
     "request-id",
     "retry-after",
     "retry-after-ms",
+    "x-amzn-errortype",
     "x-should-retry",
 ];
 const KEPT_PREFIX: &str = "anthropic-ratelimit-";
@@ -33,6 +34,16 @@ impl Headers {
     pub fn append(&mut self, name: &str, value: &str) {
         let entry = self.0.entry(name.to_ascii_lowercase());
         entry.and_modify(|joined| joined.extend([", ", value])).or_insert_with(|| value.into());
+    }
+
+    /// Takes a header out, by its lower-case name.
+    pub fn remove(&mut self, name: &str) -> Option<String> {
+        self.0.remove(name)
+    }
+
+    /// Gives a header this value alone.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.0.insert(name.to_ascii_lowercase(), value.into());
     }
 
     /// The names and values, sorted by name.

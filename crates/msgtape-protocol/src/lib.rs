@@ -37,8 +37,10 @@ mod headers;
 pub mod json;
 pub mod limits;
 mod message;
+pub mod multipart;
 pub mod outline;
 mod parser;
+pub mod platform;
 mod reply;
 mod round;
 pub mod sse;
@@ -56,6 +58,7 @@ pub use exchange::{Body, Chunk, Content, Exchange, Request, RequestBody, Respons
 pub use headers::Headers;
 pub use message::Message;
 pub use parser::{BlockEnd, BlockRef, Listener, OnEvent, Parser};
+pub use platform::Platform;
 pub use reply::{Reply, ReplyReader};
 pub use round::{AdvisorTokens, Ending, Round, Tokens};
 pub use writer::StreamWriter;

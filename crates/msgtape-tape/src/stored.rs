@@ -12,6 +12,6 @@ pub fn is_stored(path: &str, also: &[String]) -> bool {
     match Endpoint::of(path) {
         Endpoint::OAuth => false,
         Endpoint::Other => also.iter().any(covers),
-        Endpoint::Messages | Endpoint::CountTokens | Endpoint::Models => true,
+        _ => true,
     }
 }

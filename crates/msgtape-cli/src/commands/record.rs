@@ -52,7 +52,7 @@ pub struct RecordingArgs {
     #[arg(long, value_name = "URL")]
     upstream: Option<String>,
 
-    /// Also store the calls to this path, such as /v1/files
+    /// Also store the calls to this path, such as /v1/skills
     #[arg(long, value_name = "PATH")]
     also: Vec<String>,
 

@@ -85,7 +85,7 @@ fn a_broken_cassette_fails_the_run_but_not_the_others() {
 #[test]
 fn finding_nothing_and_an_unset_secret_are_failures() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.yaml", cassette("x").replace("/v1/messages", "/v1/files"));
+    sandbox.write("a.yaml", cassette("x").replace("/v1/messages", "/v1/skills"));
     let run = sandbox.run(&["import", "a.yaml", "--out", "out"]);
     assert!(run.status == 2 && run.stdout.contains("Skipped 2 exchanges"), "{run:?}");
     let run = sandbox.run(&["import", "a.yaml", "--out", "out", "--redact-env", "UNSET"]);

@@ -80,6 +80,7 @@ impl Store {
             path: request.target().into(),
             headers: Some(forward::for_tape(&request.headers)),
             body: (!request.body.is_empty()).then(|| request.body.clone().into()),
+            platform: msgtape_protocol::Platform::Anthropic,
             stale: false,
         };
         Some(Exchange { number: self.writer.next_number(), request, response: None })

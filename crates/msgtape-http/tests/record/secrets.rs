@@ -13,7 +13,7 @@ const UPLOAD_KEY: &str = "upload5c7e9a1b3d";
 async fn upstream(request: server::Request) -> Response {
     match request.uri.path() {
         "/v1/oauth/token" => Response::json(200, format!(r#"{{"access_token":"{ACCESS_TOKEN}"}}"#)),
-        "/v1/files" => {
+        "/v1/skills" => {
             Response::json(200, "{}").with_header("anthropic-organization-id", ORGANIZATION)
         }
         _ => Response::json(200, request.body),
@@ -23,7 +23,7 @@ async fn upstream(request: server::Request) -> Response {
 async fn reveal(rig: &Rig) {
     let form = "grant_type=refresh_token&refresh_token=refresh%2F2d8e%2B4b6f0a";
     assert!(rig.call(Request::post("/v1/oauth/token", form)).await.1.contains(ACCESS_TOKEN));
-    rig.call(Request::get("/v1/files").header("x-api-key", UPLOAD_KEY).unwrap()).await;
+    rig.call(Request::get("/v1/skills").header("x-api-key", UPLOAD_KEY).unwrap()).await;
 }
 
 async fn repeat(rig: &Rig) {

@@ -116,6 +116,7 @@ impl Call {
             path,
             headers: Some(headers).filter(|headers| !headers.is_empty()),
             body: Some(request).filter(|body| !body.bytes.is_empty()).map(Into::into),
+            platform: msgtape_protocol::Platform::Anthropic,
             stale: false,
         };
         let Some((status, payload)) = self.response else {
@@ -145,6 +146,7 @@ impl Call {
                 self.method.eq_ignore_ascii_case("POST")
                     && (names_us || (has("\"model\"") && has("\"messages\"")))
             }
+            Endpoint::Batches | Endpoint::Files => names_us,
             Endpoint::OAuth | Endpoint::Other => false,
         };
         is_ours.then(|| format!("{path}{query}"))

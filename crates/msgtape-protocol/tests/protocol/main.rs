@@ -3,8 +3,11 @@
 mod accumulator;
 mod catalog;
 mod defects;
+mod endpoint;
 mod events;
 mod json;
 mod outline;
+#[cfg(feature = "platform-codec")]
+mod platform;
 mod properties;
 mod trace;

@@ -39,6 +39,7 @@ pub fn request(path: Option<&Path>, meta: &Meta) -> Result<Request, Error> {
         path: meta.path.clone().unwrap_or(usual.path),
         headers: meta.request_headers.clone(),
         body: path.map(request_body).transpose()?.map(Into::into),
+        platform: msgtape_protocol::Platform::Anthropic,
         stale: false,
     })
 }

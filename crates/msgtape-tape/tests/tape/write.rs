@@ -204,9 +204,9 @@ fn only_our_calls_and_those_asked_for_are_stored() {
     ] {
         assert!(is_stored(path, &[]), "{path}");
     }
-    let also = ["/v1/files".to_owned(), "/v1/oauth".into()];
-    assert!(is_stored("/v1/files/1?a=b", &also));
-    for path in ["/v1/messages/batches", "/v1/filesystem", "/v1/oauth/token", "/v1/OAuth/token"] {
+    let also = ["/v1/skills".to_owned(), "/v1/oauth".into()];
+    assert!(is_stored("/v1/skills/1?a=b", &also));
+    for path in ["/v1/skillset", "/v1/oauth/token", "/v1/OAuth/token"] {
         assert!(!is_stored(path, &also), "{path}");
     }
 }
