@@ -8,11 +8,12 @@ use serde::Serialize;
 
 use crate::Rule;
 
-const MOST_OF_A_KIND: usize = 20;
+pub(crate) const MOST_OF_A_KIND: usize = 20;
 const LONGEST_TEXT: usize = 240;
 
 /// One fault. `Display` gives it on one line.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Finding {
     /// The rule that names the fault.
     pub rule: &'static Rule,
@@ -26,6 +27,8 @@ pub struct Finding {
     pub earlier: Option<Location>,
     /// For a fault in a request, what the API answers. Only an error is certain to get that answer.
     pub refusal: Option<Refusal>,
+    /// Whether it shows only against an earlier response, and not in the request alone.
+    pub is_against_served: bool,
 }
 
 /// How sure it is that something is broken.
@@ -90,7 +93,7 @@ impl Finding {
         message: impl fmt::Display,
     ) -> Self {
         let message = clipped(message.to_string());
-        Self { rule, severity, message, at, earlier: None, refusal: None }
+        Self { rule, severity, message, at, earlier: None, refusal: None, is_against_served: false }
     }
 
     /// Whether its severity is [`Severity::Error`].

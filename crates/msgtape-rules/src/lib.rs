@@ -5,7 +5,7 @@
 //! | a request | [`check_request`], or [`check_request_body`] for bytes |
 //! | a whole response | [`check_response`] |
 //! | a stream as it arrives | [`ResponseChecker`], a listener of the parser |
-//! | a request against what was served before | [`Conversation::judge`] |
+//! | a live request, alone and against what was served | [`Conversation::judge`] |
 //! | all of these, for each exchange of a tape | [`Conversation::check_exchange`] |
 //!
 //! ```
@@ -31,12 +31,12 @@ mod response;
 mod rule;
 mod shape;
 
-pub use context::{Headers, RequestContext};
-pub use conversation::{Conversation, Exchange, Served};
+pub use context::RequestContext;
+pub use conversation::Conversation;
 pub use example::Example;
 pub use finding::{Body, Finding, Location, Refusal, Severity, first_refusal};
 pub use msgtape_protocol::Endpoint;
 pub use reference::reference_page;
 pub use request::{check_request, check_request_body};
-pub use response::{Asked, Response, ResponseChecker, check_response};
+pub use response::{Asked, ResponseChecker, check_response};
 pub use rule::{Evidence, GROUPS, Group, Rule};

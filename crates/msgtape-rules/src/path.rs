@@ -37,6 +37,17 @@ impl<'doc> Path<'doc> {
         Self(steps)
     }
 
+    /// The path as it would be with `count` more messages at the start.
+    pub fn after_messages(mut self, count: usize) -> Self {
+        if let [first, message, ..] = &mut self.0[..]
+            && first.name == "messages"
+            && let Ok(index) = message.name.parse::<usize>()
+        {
+            message.name = (index + count).to_string().into();
+        }
+        self
+    }
+
     /// Such as `messages.1.content.0.id`.
     pub fn plain(&self) -> String {
         self.first(usize::MAX)

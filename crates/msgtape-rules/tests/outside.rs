@@ -3,10 +3,10 @@
 use std::path::Path;
 use std::process::ExitCode;
 
-use msgtape_protocol::ApiError;
+use msgtape_protocol::{ApiError, Exchange, Request, Response};
 use msgtape_rules::{
-    Asked, Conversation, Exchange, Finding, RequestContext, Response, Severity, check_request_body,
-    check_response, first_refusal,
+    Asked, Conversation, Finding, RequestContext, Severity, check_request_body, check_response,
+    first_refusal,
 };
 use testkit::outside::{self, CorpusExchange};
 
@@ -27,11 +27,10 @@ fn real_tapes_raise_no_false_alarm(folder: &Path) {
         for (number, exchange) in tape.iter().enumerate() {
             let (request, (body, is_stream)) =
                 (exchange.read("request.json"), response_body(exchange));
-            let findings = conversation.check_exchange(Exchange {
+            let findings = conversation.check_exchange(&Exchange {
                 number,
-                context: RequestContext::default(),
-                request: request.as_deref(),
-                response: Some(Response { is_stream, ..Response::json(exchange.status, &body) }),
+                request: Request { body: request.map(Into::into), ..Request::default() },
+                response: Some(Response { is_stream, ..Response::json(exchange.status, body) }),
             });
             results.push((exchange, findings));
         }
@@ -43,8 +42,8 @@ fn real_files_raise_no_false_alarm(folder: &Path) {
     let exchanges = outside::corpus(folder);
     let check = |exchange| {
         let (body, is_stream) = response_body(exchange);
-        let response = Response { status: None, is_stream, ..Response::stream(&body) };
-        let mut findings = check_response(response, &Asked::default());
+        let response = Response { is_stream, ..Response::stream(body) };
+        let mut findings = check_response(&response, &Asked::default());
         if let Some(request) = exchange.read("request.json") {
             findings.extend(check_request_body(&request, &RequestContext::default()));
         }

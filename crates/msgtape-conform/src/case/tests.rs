@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use msgtape_protocol::Catalog;
 use msgtape_protocol::json::Document;
-use msgtape_rules::{Endpoint, Headers, RequestContext, Rule, check_request_body};
+use msgtape_rules::{RequestContext, Rule, check_request_body};
 
 use super::*;
 use crate::check::Check;
@@ -72,12 +72,10 @@ fn a_first_request_has_an_error_only_if_it_must_be_refused() {
         {
             let mut talk = Talk::default();
             let call = step.call(&mut talk);
-            let request = step.request(&call, &talk);
-            let sent = request.headers.iter().flat_map(|headers| headers.iter());
-            let headers = Headers::live(sent.chain([("x-api-key", "dummy")]));
-            let endpoint = Endpoint::of(&request.path);
-            let context = RequestContext { endpoint, headers: &headers, ..Default::default() };
-            let body = request.body.unwrap().bytes();
+            let mut request = step.request(&call, &talk);
+            request.headers.get_or_insert_default().append("x-api-key", "dummy");
+            let context = RequestContext::live(&request);
+            let body = request.body.as_ref().unwrap().bytes();
             let error = check_request_body(&body, &context).into_iter().find(|one| one.is_error());
             let is_refused =
                 step.expect.contains(&Check::Rejects(400)) || step.expect == [Check::Envelope];

@@ -2,7 +2,7 @@
 
 use msgtape_protocol::json::Document;
 use msgtape_protocol::{ApiError, Ending};
-use msgtape_rules::{self as rules, Asked, Endpoint, Finding, RequestContext, Severity};
+use msgtape_rules::{self as rules, Asked, Finding, RequestContext, Severity};
 use msgtape_tape::Response;
 
 use super::upstream::body_of;
@@ -68,15 +68,10 @@ impl<'a> Trial<'a> {
 
     pub(super) fn no_finding(self, counts: impl Fn(&Finding) -> bool) -> Verdict {
         let (request, response) = (&self.seen.asked, self.response()?);
-        let headers = rules::Headers::live(request.headers.iter().flat_map(|all| all.iter()));
-        let endpoint = Endpoint::of_call(&request.method, &request.path);
-        let context = RequestContext { endpoint, headers: &headers, ..RequestContext::default() };
+        let context = RequestContext::live(request);
         let body = Document::from_bytes(body_of(request));
         let asked = body.map(|body| Asked::new(body.root(), &context)).unwrap_or_default();
-        let Response { status, is_stream, ending, .. } = *response;
-        let whole =
-            rules::Response { status: Some(status), body: &response.body.bytes, is_stream, ending };
-        let findings = rules::check_response(whole, &asked);
+        let findings = rules::check_response(response, &asked);
         let found: Vec<_> =
             findings.into_iter().filter(counts).map(|one| one.to_string()).collect();
         require(found.is_empty(), "the response", "no finding", found.join("; "))

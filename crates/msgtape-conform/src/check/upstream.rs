@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use msgtape_protocol::json::{Document, Field, Json, Object, compact};
 use msgtape_protocol::{Block, BlockKind, Message};
-use msgtape_rules::{Headers, RequestContext, check_request_body};
+use msgtape_rules::{RequestContext, check_request_body};
 use msgtape_tape::{Request, Response};
 
 use super::compare::covers;
@@ -66,8 +66,7 @@ impl<'a> Trial<'a> {
 
     pub(super) fn valid_request(self) -> Verdict {
         let request = self.last_request()?;
-        let headers = Headers::live(request.headers.iter().flat_map(|headers| headers.iter()));
-        let context = RequestContext { headers: &headers, ..RequestContext::default() };
+        let context = RequestContext::live(request);
         match check_request_body(body_of(request), &context).iter().find(|found| found.is_error()) {
             Some(error) => require(false, "request", "one that the API accepts", error.to_string()),
             None => Ok(()),

@@ -1,62 +1,39 @@
 //! What a run has served, by which later requests are judged.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use bytes::Bytes;
-use msgtape_protocol::Ending;
 use msgtape_protocol::json::{Document, Json, splice};
-use msgtape_rules::{Conversation, Finding, RequestContext, Served};
+use msgtape_protocol::{Catalog, Request};
+use msgtape_rules::{Conversation, Finding};
 use msgtape_tape::matching::Slot;
 use msgtape_tape::{Response, Tape};
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct History {
-    conversation: Conversation,
-    /// Not yet in `conversation`: a run of exact matches is never judged, and so reads nothing.
-    unread: BTreeMap<Slot, Unread>,
-    noted: u64,
+    conversation: Conversation<'static>,
     /// For each advisor call whose result a fault replaced, the `content` that the tape has.
     replaced_advice: BTreeMap<String, String>,
 }
 
-#[derive(Debug)]
-struct Unread {
-    /// Its place in the order of serving, which under `repeat` is not that of the slots.
-    nth: u64,
-    request: Bytes,
-    status: u16,
-    body: Bytes,
-    is_stream: bool,
-    ending: Ending,
-}
-
 impl History {
+    pub fn new(catalog: Option<&'static Catalog>) -> Self {
+        let conversation = Conversation::new(catalog.unwrap_or_else(Catalog::builtin));
+        Self { conversation, replaced_advice: BTreeMap::new() }
+    }
+
     pub fn note(&mut self, slot: Slot, request: Bytes, response: &Response) {
-        let Response { status, is_stream, ending, .. } = *response;
-        let body = response.body.bytes.clone();
-        self.noted += 1;
-        self.unread
-            .insert(slot, Unread { nth: self.noted, request, status, body, is_stream, ending });
+        self.conversation.served(slot, &Request::messages(request), response);
     }
 
     /// Forgets a response that its client abandoned, so that a thread can be continued again.
     pub fn withdraw(&mut self, slot: Slot) {
-        self.unread.remove(&slot);
+        self.conversation.withdraw(slot);
     }
 
-    /// Checks a request against what was served.
-    pub fn judge(&mut self, request: Json<'_>, context: &RequestContext<'_>) -> Vec<Finding> {
-        let mut unread = Vec::from_iter(std::mem::take(&mut self.unread));
-        unread.sort_by_key(|(_, unread)| unread.nth);
-        for (slot, Unread { request, status, body, is_stream, ending, .. }) in unread {
-            let response =
-                msgtape_rules::Response { status: Some(status), body: &body, is_stream, ending };
-            let request = Document::from_bytes(&request).ok();
-            let served = Served::new(request.as_ref().map(Document::root), response);
-            self.conversation.record(slot, Arc::new(served));
-        }
-        self.conversation.judge(request, context)
+    /// Checks a request, alone and against what was served.
+    pub fn judge(&mut self, request: &Request) -> Vec<Finding> {
+        self.conversation.judge(request)
     }
 
     /// Notes that `call_id` got an error in place of `recorded`.

@@ -5,11 +5,12 @@ use std::collections::HashSet;
 use msgtape_protocol::json::Json;
 use msgtape_protocol::{Model, PrefixCheck};
 
-use super::digest::Digest;
-use super::{Conversation, Key, Origin};
-use crate::request::{Block, Report, Request, Role, Type};
+use super::digest;
+use super::origins::{Key, Origin, Origins};
+use crate::request::{Block, Report, Role, Type, View};
 use crate::rule::rules;
 use crate::{Body, Location};
+use msgtape_protocol::outline::Id;
 
 rules! {
     "The prefix check";
@@ -30,45 +31,64 @@ rules! {
 /// What a request's thinking gets bound to.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub(super) struct Prefix {
-    system: Digest,
-    tools: Digest,
-    /// Of the messages, less their thinking.
-    pub messages: Digest,
-    last_seal: Option<Digest>,
+    system: Id,
+    tools: Id,
+    pub history: History,
     model: Option<String>,
+}
+
+/// What a list of messages adds to a prefix.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct History {
+    /// Of the messages, less their thinking.
+    pub content: Id,
+    last_seal: Option<Id>,
 }
 
 /// Fields that clients add or drop on the way back, and that do not reach the model as content.
 const INCIDENTAL: [&str; 3] = ["caller", "citations", "is_error"];
 
 impl Prefix {
-    pub fn of(request: &Request<'_>) -> Self {
-        let seal = request.blocks.iter().rev().find_map(|block| block.seal());
-        Self {
-            system: system_digest(request),
-            tools: tools_digest(request),
-            messages: request.blocks.iter().fold(Digest::default(), extend),
-            last_seal: seal.map(|seal| Digest::of_string(Some(seal))),
-            model: request.root.text("model").map(Into::into),
+    pub fn of(request: &View<'_>, history: History) -> Self {
+        let (system, tools) = preamble(request);
+        Self { system, tools, history, model: request.root.text("model").map(Into::into) }
+    }
+}
+
+impl History {
+    pub fn push(&mut self, block: Block<'_>) {
+        if block.kind != Type::Thinking {
+            self.content = self.content.then(Id::of([block.role as u8])).then(block_digest(block));
+        } else if let Some(seal) = block.seal() {
+            self.last_seal = Some(digest::of_string(Some(seal)));
         }
+    }
+
+    /// That of the view's messages before the block at `end`.
+    pub fn before(request: &View<'_>, end: usize) -> Self {
+        let mut history = request.elided.history.signed;
+        request.blocks[..end].iter().for_each(|block| history.push(*block));
+        history
     }
 }
 
 /// The digest of the messages before each block, and at the end.
-pub(super) fn chain(request: &Request<'_>) -> Vec<Digest> {
-    let mut chain = vec![Digest::default()];
+pub(super) fn chain(request: &View<'_>) -> Vec<Id> {
+    let mut history = request.elided.history.signed;
+    let mut chain = vec![history.content];
     for block in &request.blocks {
-        chain.push(extend(chain[chain.len() - 1], block));
+        history.push(*block);
+        chain.push(history.content);
     }
     chain
 }
 
-pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(origins: &Origins, request: &View<'_>, report: &mut Report<'_>) {
     let Some(is_certain) = enforcement(request) else { return };
-    let (chain, system, tools) = (chain(request), system_digest(request), tools_digest(request));
+    let (chain, (system, tools)) = (chain(request), preamble(request));
     // A response began somewhere in its assistant turn: at the start, or where a pause was resumed.
     let mut starts = HashSet::new();
-    let mut previous_seal = None;
+    let mut previous_seal = request.elided.history.signed.last_seal;
     for (at, block) in request.blocks.iter().enumerate() {
         if block.role != Role::Assistant {
             starts = HashSet::new();
@@ -79,19 +99,19 @@ pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: 
         if block.seal().is_some_and(|seal| seal.is_str("")) {
             return;
         }
-        let Some(seal) = block.seal().map(|seal| Digest::of_string(Some(seal))) else { continue };
+        let Some(seal) = block.seal().map(|seal| digest::of_string(Some(seal))) else { continue };
         let kept_before = previous_seal.replace(seal);
-        let Some(origin) = conversation.origin(Key::Seal(seal)) else { continue };
+        let Some(origin) = origins.origin(Key::Seal(seal)) else { continue };
         let Some(prefix) = bound_prefix(origin, request) else { continue };
         let served_before = match origin.item {
-            0 => prefix.last_seal,
+            0 => prefix.history.last_seal,
             item => Some(origin.served.thinking[item - 1].seal),
         };
         let changed = if prefix.system != system {
             "`system` has changed"
         } else if prefix.tools != tools {
             "`tools` has changed"
-        } else if !starts.contains(&prefix.messages) {
+        } else if !starts.contains(&prefix.history.content) {
             "the earlier messages have changed"
         } else if kept_before.is_some() && kept_before != served_before {
             "the thinking before it has changed"
@@ -109,7 +129,7 @@ pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: 
 }
 
 /// Whether a changed prefix is sure to be refused, or `None` if there is nothing to check.
-fn enforcement(request: &Request<'_>) -> Option<bool> {
+fn enforcement(request: &View<'_>) -> Option<bool> {
     let check = request.model?.prefix_check;
     let behavior = request.root.pointer("/thinking/block_binding/prefix_mismatch_behavior");
     let asks_for = |name| behavior.is_some_and(|behavior| behavior.is_str(name));
@@ -119,50 +139,50 @@ fn enforcement(request: &Request<'_>) -> Option<bool> {
         && !asks_for("drop_block")
         && has(Type::Thinking)
         && !has(Type::Compaction)
+        && request.elided.history.compactions == 0
         && request.continued_thread().is_none();
     applies.then(|| check == PrefixCheck::Always || asks_for("error"))
 }
 
 /// Another model's thinking may be dropped unread, so only the same model's is judged.
-fn bound_prefix<'a>(origin: &'a Origin, request: &Request<'_>) -> Option<&'a Prefix> {
-    let prefix = origin.served.prefix.as_ref().filter(|_| origin.has_one_prefix)?;
+fn bound_prefix<'a>(origin: &'a Origin, request: &View<'_>) -> Option<&'a Prefix> {
+    let prefix = origin.served.occasion.prefix.as_ref().filter(|_| origin.has_one_prefix)?;
     let signer: &Model = request.context.catalog.find(prefix.model.as_deref()?)?;
     (signer.id == request.model?.id).then_some(prefix)
 }
 
-fn extend(history: Digest, block: &Block<'_>) -> Digest {
-    match block.kind {
-        Type::Thinking => history,
-        _ => history.then(Digest(block.role as u64)).then(block_digest(*block)),
-    }
+/// The digests of `system` and `tools`.
+fn preamble(request: &View<'_>) -> (Id, Id) {
+    let system = request.elided.system.unwrap_or_else(|| system_digest(request.root.get("system")));
+    (system, request.elided.tools.unwrap_or_else(|| tools_digest(request.root.get("tools"))))
 }
 
 /// A string and a single text block are the same content, also inside a tool result.
-fn block_digest(block: Block<'_>) -> Digest {
+fn block_digest(block: Block<'_>) -> Id {
     match (block.text(), block.kind) {
-        (Some(text), _) => Digest::of_string(Some(text)),
+        (Some(text), _) => digest::of_string(Some(text)),
         (_, Type::ToolResult) => {
             let parts = Block::all_in(block.json.get("content"), block.role).map(block_digest);
-            parts.fold(Digest::of_string(block.json.get("tool_use_id")), Digest::then)
+            parts.fold(digest::of_string(block.json.get("tool_use_id")), Id::then)
         }
-        _ => Digest::of_fields(block.json, &INCIDENTAL),
+        _ => digest::of_fields(block.json, &INCIDENTAL),
     }
 }
 
-fn system_digest(request: &Request<'_>) -> Digest {
+pub(super) fn system_digest(system: Option<Json<'_>>) -> Id {
     let is_billing = |block: &Block<'_>| {
         block.text().is_some_and(|text| text.raw().starts_with("\"x-anthropic-billing-header:"))
     };
-    let blocks = request.system().filter(|block| !is_billing(block));
-    blocks.map(block_digest).fold(Digest::default(), Digest::then)
+    let blocks = Block::all_in(system, Role::System).filter(|block| !is_billing(block));
+    blocks.map(block_digest).fold(Id::default(), Id::then)
 }
 
 /// A deferred tool is outside the prompt until something refers to it.
-fn tools_digest(request: &Request<'_>) -> Digest {
+pub(super) fn tools_digest(tools: Option<Json<'_>>) -> Id {
     let is_loaded =
         |tool: &Json<'_>| tool.get("defer_loading").and_then(Json::as_bool) != Some(true);
-    let tools = request.root.list("tools").filter(is_loaded);
+    let tools = tools.into_iter().flat_map(Json::items).filter(is_loaded);
     tools
-        .map(|tool| Digest::of_fields(tool, &["type", "defer_loading"]))
-        .fold(Digest::default(), Digest::then)
+        .map(|tool| digest::of_fields(tool, &["type", "defer_loading"]))
+        .fold(Id::default(), Id::then)
 }

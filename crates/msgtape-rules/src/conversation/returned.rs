@@ -6,14 +6,16 @@ use std::collections::HashSet;
 use msgtape_protocol::PrefixCheck;
 use msgtape_protocol::json::Json;
 
-use super::digest::Digest;
+use super::digest;
+use super::origins::{Key, Origin, Origins};
+use super::prefix;
 use super::served::{Thinking, advice_digest};
-use super::{Conversation, Key, Origin, prefix};
 use crate::request::server_calls::{self, OpenCall};
 use crate::request::thinking_blocks::{INVALID_DATA, INVALID_SIGNATURE, MODIFIED};
-use crate::request::{Block, Message, Report, Request, Role, Type};
+use crate::request::{Block, Message, Report, Role, Type, View};
 use crate::rule::rules;
 use crate::shape::is_scrubbed;
+use msgtape_protocol::outline::Id;
 
 rules! {
     "Blocks sent back";
@@ -101,62 +103,52 @@ struct Returned<'a> {
     origin: Option<&'a Origin>,
 }
 
-pub(super) fn check<'a>(
-    conversation: &'a Conversation,
-    request: &Request<'a>,
-    report: &mut Report<'_>,
-) {
-    check_pending(conversation, request, report);
+pub(super) fn check<'a>(origins: &'a Origins, request: &View<'a>, report: &mut Report<'_>) {
+    check_pending(origins, request, report);
     let chain = LazyCell::new(|| prefix::chain(request));
     let loop_start = request.open_tool_loop().next().map(|message| message.json.span().start);
     for message in request.messages.iter().filter(|message| message.role == Role::Assistant) {
         let blocks = request.blocks_of(message);
-        check_advice(conversation, blocks, report);
+        check_advice(origins, blocks, report);
         let is_in_loop = loop_start.is_some_and(|start| message.json.span().start >= start);
         if !is_in_loop && blocks.iter().all(|block| block.kind != Type::Thinking) {
             continue;
         }
-        let returned = returned_thinking(conversation, blocks);
+        let returned = returned_thinking(origins, blocks);
         let findings = report.findings.len();
         check_known(&returned, report);
-        let is_unknown = |it: &&Returned<'_>| it.origin.is_none() && !conversation.knows(it.seal);
+        let is_unknown = |it: &&Returned<'_>| it.origin.is_none() && !origins.knows(it.seal);
         if let Some(unknown) = returned.iter().find(is_unknown) {
-            let tie = strong_tie(conversation, blocks, &returned).or_else(|| {
-                tie_by_text(conversation, blocks, unknown, || chain[message.blocks.start])
-            });
+            let tie = strong_tie(origins, blocks, &returned)
+                .or_else(|| tie_by_text(origins, blocks, unknown, || chain[message.blocks.start]));
             check_unknown(unknown, tie, &returned, report);
         } else if is_in_loop && report.findings.len() == findings {
-            check_dropped(conversation, request, message, &returned, report);
+            check_dropped(origins, request, message, &returned, report);
         }
     }
 }
 
-impl Conversation {
+impl Origins {
     /// Whether this signature was served, by however many responses, or is for another rule.
     fn knows(&self, seal: Json<'_>) -> bool {
-        seal.as_str().is_none_or(|seal| {
-            seal.is_empty() || self.origins.contains_key(&Key::Seal(Digest::of(&seal)))
-        })
+        seal.as_str().is_none_or(|seal| seal.is_empty() || self.has(Key::Seal(Id::of(&*seal))))
     }
 }
 
-fn returned_thinking<'a>(
-    conversation: &'a Conversation,
-    blocks: &[Block<'a>],
-) -> Vec<Returned<'a>> {
+fn returned_thinking<'a>(origins: &'a Origins, blocks: &[Block<'a>]) -> Vec<Returned<'a>> {
     let returned = |(position, &block): (usize, &Block<'a>)| {
         let seal = block.seal()?;
-        let origin = conversation.origin(Key::Seal(Digest::of_string(Some(seal))));
+        let origin = origins.origin(Key::Seal(digest::of_string(Some(seal))));
         Some(Returned { block, position, seal, origin })
     };
     blocks.iter().enumerate().filter_map(returned).collect()
 }
 
 /// A call that looks pending, though the response that made it also answered it.
-fn check_pending(conversation: &Conversation, request: &Request<'_>, report: &mut Report<'_>) {
+fn check_pending(origins: &Origins, request: &View<'_>, report: &mut Report<'_>) {
     for OpenCall { id, block, .. } in server_calls::pending(request) {
-        let call = Digest::of(&id);
-        if let Some(advice) = conversation.origin(Key::Advice(call))
+        let call = Id::of(&*id);
+        if let Some(advice) = origins.origin(Key::Advice(call))
             && advice.served.calls.contains(&call)
         {
             let text = format_args!("the result that `{id}` was served with is left out");
@@ -166,10 +158,10 @@ fn check_pending(conversation: &Conversation, request: &Request<'_>, report: &mu
     }
 }
 
-fn check_advice(conversation: &Conversation, blocks: &[Block<'_>], report: &mut Report<'_>) {
+fn check_advice(origins: &Origins, blocks: &[Block<'_>], report: &mut Report<'_>) {
     for block in blocks.iter().filter(|block| block.kind == Type::ServerResult) {
         if let Some((id, _)) = block.call_id()
-            && let Some(origin) = conversation.origin(Key::Advice(Digest::of(&id)))
+            && let Some(origin) = origins.origin(Key::Advice(Id::of(&*id)))
             && let Some(content) = block.json.get("content")
             && advice_digest(block.json) != origin.served.advice[origin.item].content
         {
@@ -187,7 +179,7 @@ fn check_known(returned: &[Returned<'_>], report: &mut Report<'_>) {
         let served = origin.served.thinking[origin.item];
         let served_at = || origin.place(served.at);
         if let Some((text, served_text)) = this.block.json.get("thinking").zip(served.text)
-            && Digest::of_string(Some(text)) != served_text
+            && digest::of_string(Some(text)) != served_text
         {
             report
                 .add(&TEXT_EDITED, text, "the thinking is not what was served")
@@ -195,7 +187,7 @@ fn check_known(returned: &[Returned<'_>], report: &mut Report<'_>) {
         }
         let Some((before, earlier)) = previous.replace((this, origin)) else { continue };
         let (rule, text) = if !earlier.is(origin) {
-            if !origin.served.opens_a_message {
+            if !origin.served.occasion.opens_a_message {
                 continue;
             }
             (&REARRANGED, "this thinking is from another response than the thinking before it")
@@ -216,32 +208,32 @@ fn check_known(returned: &[Returned<'_>], report: &mut Report<'_>) {
 
 /// The response that a message came from, by a signature or a call id.
 fn strong_tie<'a>(
-    conversation: &'a Conversation,
+    origins: &'a Origins,
     blocks: &[Block<'_>],
     returned: &[Returned<'a>],
 ) -> Option<&'a Origin> {
     let by_call = |block: &Block<'_>| {
         let (id, _) = block.call_id().filter(|_| block.kind != Type::ServerResult)?;
-        conversation.origin(Key::Call(Digest::of(&id)))
+        origins.origin(Key::Call(Id::of(&*id)))
     };
     returned.iter().find_map(|it| it.origin).or_else(|| blocks.iter().find_map(by_call))
 }
 
 /// The response that a message came from, by its thinking, or by its history and its text.
 fn tie_by_text<'a>(
-    conversation: &'a Conversation,
+    origins: &'a Origins,
     blocks: &[Block<'_>],
     unknown: &Returned<'_>,
-    history: impl FnOnce() -> Digest,
+    history: impl FnOnce() -> Id,
 ) -> Option<&'a Origin> {
     // A call id that was never served shows that the message is from elsewhere.
     if blocks.iter().any(|block| block.call_id().is_some()) {
         return None;
     }
-    let thinking = unknown.block.json.get("thinking").map(|text| Digest::of_string(Some(text)));
-    thinking.and_then(|text| conversation.origin(Key::ThinkingText(text))).or_else(|| {
+    let thinking = unknown.block.json.get("thinking").map(|text| digest::of_string(Some(text)));
+    thinking.and_then(|text| origins.origin(Key::ThinkingText(text))).or_else(|| {
         let text: String = blocks.iter().filter_map(|block| block.text()?.as_str()).collect();
-        let origin = conversation.origin(Key::Reply(history(), Digest::of(&text)))?;
+        let origin = origins.origin(Key::Reply(history(), Id::of(&text)))?;
         origin.served.thinking.iter().any(|served| served.text == thinking).then_some(origin)
     })
 }
@@ -267,8 +259,8 @@ fn check_unknown(
 }
 
 fn check_dropped<'a>(
-    conversation: &'a Conversation,
-    request: &Request<'a>,
+    origins: &'a Origins,
+    request: &View<'a>,
     message: &Message<'a>,
     returned: &[Returned<'a>],
     report: &mut Report<'_>,
@@ -281,7 +273,7 @@ fn check_dropped<'a>(
     {
         return;
     }
-    let Some(origin) = strong_tie(conversation, blocks, returned) else { return };
+    let Some(origin) = strong_tie(origins, blocks, returned) else { return };
     // Thinking has to go where its prefix has changed, or where advice before it was stripped.
     let is_bound = request.model.is_some_and(|model| model.prefix_check != PrefixCheck::Never);
     let lost_advice =
@@ -298,6 +290,6 @@ fn missing<'a>(
     origin: &'a Origin,
     returned: &[Returned<'_>],
 ) -> impl Iterator<Item = &'a Thinking> {
-    let seals: HashSet<_> = returned.iter().map(|it| Digest::of_string(Some(it.seal))).collect();
+    let seals: HashSet<_> = returned.iter().map(|it| digest::of_string(Some(it.seal))).collect();
     origin.served.thinking.iter().filter(move |served| !seals.contains(&served.seal))
 }

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::digest::Digest;
-use super::{Conversation, Key, Origin};
-use crate::request::{Report, Request, Role, Type, client_calls};
+use super::digest;
+use super::origins::{Key, Origin, Origins};
+use crate::request::{Report, Role, Type, View, client_calls};
 use crate::rule::rules;
 use crate::{Body, Location};
+use msgtape_protocol::outline::Id;
 
 rules! {
     "Threads";
@@ -21,13 +22,12 @@ rules! {
     }
 }
 
-pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: &mut Report<'_>) {
-    let Some((at, origin)) = request.continued_thread().zip(continued(conversation, request))
-    else {
+pub(super) fn check(origins: &Origins, request: &View<'_>, report: &mut Report<'_>) {
+    let Some((at, origin)) = request.continued_thread().zip(continued(origins, request)) else {
         return;
     };
     let id = at.as_str().unwrap_or_default();
-    if let Some(&exchange) = conversation.continued.get(&Digest::of(&id)) {
+    if let Some(&exchange) = origins.continued.get(&Id::of(&*id)) {
         let first = Location { exchange: Some(exchange), ..Location::new(Body::Request, 0..0, "") };
         let text = format_args!("`{id}` has already been continued");
         report.add(&ALREADY_CONTINUED, at, text).earlier_at(first).fill("{id}", &id);
@@ -37,15 +37,12 @@ pub(super) fn check(conversation: &Conversation, request: &Request<'_>, report: 
 }
 
 /// The complete response that a request continues, if it is known.
-pub(super) fn continued<'a>(
-    conversation: &'a Conversation,
-    request: &Request<'_>,
-) -> Option<&'a Origin> {
-    let id = Digest::of_string(Some(request.continued_thread()?));
-    conversation.origin(Key::MessageId(id)).filter(|origin| origin.served.is_complete)
+pub(super) fn continued<'a>(origins: &'a Origins, request: &View<'_>) -> Option<&'a Origin> {
+    let id = digest::of_string(Some(request.continued_thread()?));
+    origins.origin(Key::MessageId(id)).filter(|origin| origin.served.is_complete)
 }
 
-fn check_results(request: &Request<'_>, origin: &Origin, report: &mut Report<'_>) {
+fn check_results(request: &View<'_>, origin: &Origin, report: &mut Report<'_>) {
     let Some((first, blocks)) = request.turns().find(|(first, _)| first.role != Role::System)
     else {
         return;

@@ -2,7 +2,7 @@
 
 use msgtape_protocol::json::Json;
 
-use super::{Report, Request, Type};
+use super::{Report, View};
 use crate::rule::rules;
 
 rules! {
@@ -46,44 +46,51 @@ rules! {
     }
 }
 
-const MOST_BREAKPOINTS: usize = 4;
+pub(super) const MOST_BREAKPOINTS: usize = 4;
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     let breakpoints = breakpoints(request);
-    if let Some(&excess) = breakpoints.get(MOST_BREAKPOINTS) {
+    if let Some(excess) = breakpoints.get(MOST_BREAKPOINTS) {
         let count = breakpoints.len();
         let text = format_args!(
             "there are {count} cache breakpoints, and the limit is {MOST_BREAKPOINTS}"
         );
         report
-            .add(&TOO_MANY_BREAKPOINTS, excess, text)
-            .earlier(breakpoints[0])
+            .add(&TOO_MANY_BREAKPOINTS, excess.at, text)
+            .earlier(breakpoints[0].at)
             .fill("{count}", count);
     }
-    let lasts_an_hour = |mark: &Json<'_>| mark.get("ttl").is_some_and(|ttl| ttl.is_str("1h"));
     let mut marks = breakpoints.into_iter();
-    if let Some(short) = marks.find(|mark| !lasts_an_hour(mark))
-        && let Some(long) = marks.find(lasts_an_hour)
+    if let Some(short) = marks.find(|mark| !mark.is_long)
+        && let Some(long) = marks.find(|mark| mark.is_long)
     {
         report
-            .add(&TTL_ORDER, long, "a one-hour breakpoint follows a five-minute one")
-            .earlier(short);
+            .add(&TTL_ORDER, long.at, "a one-hour breakpoint follows a five-minute one")
+            .earlier(short.at);
     }
 }
 
+pub(super) fn lasts_an_hour(mark: Json<'_>) -> bool {
+    mark.get("ttl").is_some_and(|ttl| ttl.is_str("1h"))
+}
+
+struct Breakpoint<'a> {
+    at: Json<'a>,
+    is_long: bool,
+}
+
 /// Each `cache_control`, in the order of the prompt.
-fn breakpoints<'a>(request: &Request<'a>) -> Vec<Json<'a>> {
+fn breakpoints<'a>(request: &View<'a>) -> Vec<Breakpoint<'a>> {
     let mark = |holder: Json<'a>| holder.non_null("cache_control");
+    let read = |at| Breakpoint { at, is_long: lasts_an_hour(at) };
     let preamble = request.root.list("tools").chain(request.root.list("system"));
-    let mut marks: Vec<_> = preamble.filter_map(mark).collect();
-    for block in &request.blocks {
-        // A result and its parts end at one place in the prompt.
-        let parts = (block.kind == Type::ToolResult).then(|| block.json.list("content"));
-        marks.extend(mark(block.json).or_else(|| parts?.filter_map(mark).last()));
-    }
+    let mut marks: Vec<_> = preamble.filter_map(mark).map(read).collect();
+    let elided = request.elided.history.breakpoints.iter();
+    marks.extend(elided.map(|&is_long| Breakpoint { at: request.root, is_long }));
+    marks.extend(request.blocks.iter().filter_map(|block| block.breakpoint()).map(read));
     // Automatic caching marks the last block, and adds nothing if that is marked already.
     if request.blocks.last().is_none_or(|last| mark(last.json).is_none()) {
-        marks.extend(mark(request.root));
+        marks.extend(mark(request.root).map(read));
     }
     marks
 }

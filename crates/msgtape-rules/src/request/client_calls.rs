@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use msgtape_protocol::json::Json;
 
-use super::{Block, Report, Request, Role, Type};
+use super::{Block, Report, Role, Type, View};
 use crate::rule::rules;
 use crate::shape::{is_identifier, is_scrubbed};
 
@@ -95,7 +95,7 @@ struct Calls<'a> {
     latest: Vec<Cow<'a, str>>,
 }
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     check_ids(request, report);
     let mut calls = Calls::default();
     // The calls that a thread's first results answer are on the server.
@@ -111,7 +111,7 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
     calls.close(report);
 }
 
-fn check_ids(request: &Request<'_>, report: &mut Report<'_>) {
+fn check_ids(request: &View<'_>, report: &mut Report<'_>) {
     let mut seen = HashMap::new();
     for (number, message) in request.messages.iter().enumerate() {
         let blocks = request.blocks_of(message).iter();

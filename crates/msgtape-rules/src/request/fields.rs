@@ -3,7 +3,7 @@
 use msgtape_protocol::json::{Document, Json, Kind};
 use msgtape_protocol::limits;
 
-use super::{Report, Request, Role, schema};
+use super::{Report, Role, View, schema};
 use crate::rule::rules;
 use crate::shape::Mismatch;
 use crate::{Body, Endpoint, Finding, Location, Rule};
@@ -114,7 +114,7 @@ pub(super) fn parse(body: &[u8]) -> Result<Document<'_>, Box<Finding>> {
     })
 }
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     if let Some(string) = request.root.walk().find(|value| value.has_unpaired_surrogate()) {
         report.add(&LONE_SURROGATE, string, "the string holds half of a surrogate pair");
     }

@@ -3,9 +3,9 @@
 use msgtape_protocol::json::Json;
 use msgtape_protocol::{ADVISOR_BETA, ADVISOR_TOOL_TYPE, API_VERSIONS, BlockKind};
 
-use super::{Report, Request, Type};
+use super::{Report, Type, View};
 use crate::rule::rules;
-use crate::{Body, Finding, Headers, Location, Rule, Severity};
+use crate::{Body, Finding, Location, RequestContext, Rule, Severity};
 
 rules! {
     "Request headers";
@@ -67,19 +67,20 @@ const BETA_FIELDS: [(&str, Option<&str>, &str); 5] = [
     ("/thinking/display", Some("titles"), "thinking-display-titles-2026-12-01"),
 ];
 
-pub(super) fn check(headers: &Headers) -> Vec<Finding> {
+pub(super) fn check(context: &RequestContext<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut add = |rule: &'static Rule, severity, header: &str, value: &str, text: &str| {
         let place = Location::new(Body::Headers, 0..0, header);
         let mut finding = Finding::new(rule, severity, place, text).refused();
         finding.fill("{value}", value);
-        findings.push(finding);
+        findings.extend(Some(finding).filter(|_| !context.allowed.contains(&rule)));
     };
-    if headers.live && !headers.has_key {
+    if context.is_live && context.header("x-api-key").or(context.header("authorization")).is_none()
+    {
         add(&MISSING_API_KEY, Severity::Error, "x-api-key", "", "the request has no API key");
     }
-    match headers.version.as_deref() {
-        None if headers.live => {
+    match context.header("anthropic-version") {
+        None if context.is_live => {
             let text = "the request has no `anthropic-version` header";
             add(&MISSING_VERSION, Severity::Error, "anthropic-version", "", text);
         }
@@ -91,21 +92,22 @@ pub(super) fn check(headers: &Headers) -> Vec<Finding> {
         }
         _ => {}
     }
-    if let Some(name) = headers.beta_names().find(|name| !looks_like_a_beta(name)) {
+    let betas = context.request.betas().unwrap_or_default();
+    if let Some(name) = betas.into_iter().find(|name| !looks_like_a_beta(name)) {
         let text = format!("`{name}` is not of the form `feature-YYYY-MM-DD`");
         add(&MALFORMED_BETA, Severity::Warning, "anthropic-beta", name, &text);
     }
     findings
 }
 
-pub(super) fn check_betas(request: &Request<'_>, report: &mut Report<'_>) {
-    let headers = request.context.headers;
-    if !headers.live {
+pub(super) fn check_betas(request: &View<'_>, report: &mut Report<'_>) {
+    let context = request.context;
+    if !context.is_live {
         return;
     }
     // Another date of the same feature may be a later revision.
     let lacks =
-        |beta: &str| headers.has_beta(&beta[..beta.len() - "YYYY-MM-DD".len()]) == Some(false);
+        |beta: &str| context.has_beta(&beta[..beta.len() - "YYYY-MM-DD".len()]) == Some(false);
     let needs = |beta: &str| format!("this needs the header `anthropic-beta: {beta}`");
     for (pointer, only, beta) in BETA_FIELDS {
         let used =

@@ -2,7 +2,7 @@
 
 use msgtape_protocol::json::Json;
 
-use super::{Block, Message, Report, Request, Role, Type};
+use super::{Block, Message, Report, Role, Type, View};
 use crate::Endpoint;
 use crate::rule::rules;
 
@@ -107,9 +107,9 @@ rules! {
     }
 }
 
-const MOST_MESSAGES: usize = 100_000;
+pub(crate) const MOST_MESSAGES: usize = 100_000;
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     let Some(list) = request.root.get("messages") else { return };
     if request.messages.is_empty() && request.continued_thread().is_none() {
         report.add(&NO_MESSAGES, list, "the request has no messages");
@@ -181,11 +181,8 @@ fn check_text<'a>(
 }
 
 /// A block that its role cannot hold, with what it is and the role that can.
-fn misplaced<'a>(
-    request: &Request<'_>,
-    block: Block<'a>,
-) -> Option<(Json<'a>, String, &'static str)> {
-    let is_new_version = || request.context.headers.is_new_version();
+fn misplaced<'a>(request: &View<'_>, block: Block<'a>) -> Option<(Json<'a>, String, &'static str)> {
+    let is_new_version = || request.context.is_new_version();
     let (what, role) = match (block.role, block.kind) {
         (Role::User, Type::Thinking) => ("thinking".into(), "assistant"),
         (Role::User, Type::ToolUse | Type::ServerCall) => {
@@ -208,7 +205,7 @@ fn misplaced<'a>(
     Some((block.json, what, role))
 }
 
-fn check_system_messages(request: &Request<'_>, report: &mut Report<'_>) {
+fn check_system_messages(request: &View<'_>, report: &mut Report<'_>) {
     let mut turns = request.turns().peekable();
     // What a thread holds before its new turn is unknown.
     let mut may_follow = request.continued_thread().is_some();
@@ -236,7 +233,7 @@ fn check_system_messages(request: &Request<'_>, report: &mut Report<'_>) {
     }
 }
 
-fn check_prefill(request: &Request<'_>, report: &mut Report<'_>) {
+fn check_prefill(request: &View<'_>, report: &mut Report<'_>) {
     let Some((first, blocks)) = request.turns().next_back() else { return };
     let Some(last) = blocks.last().filter(|_| first.role == Role::Assistant) else { return };
     // A paused turn is resumed, and an unanswered client call has a rule of its own.

@@ -10,6 +10,7 @@ mod report;
 mod schema;
 pub(crate) mod schemas;
 pub(crate) mod server_calls;
+mod summary;
 pub(crate) mod thinking;
 pub(crate) mod thinking_blocks;
 pub(crate) mod tools;
@@ -19,12 +20,13 @@ use msgtape_protocol::json::{Document, Json};
 
 use crate::{Finding, RequestContext};
 pub(crate) use report::Report;
-pub(crate) use view::{Block, Message, Request, Role, Type};
+pub(crate) use summary::{Elided, Summary};
+pub(crate) use view::{Block, Message, Role, Type, View};
 
 /// Checks a parsed request body and its headers. Findings come in about the order in which the API
 /// validates, so the first error is the one that it would most likely answer with.
 pub fn check_request(request: Json<'_>, context: &RequestContext<'_>) -> Vec<Finding> {
-    check(&Request::new(request, context))
+    check(&View::new(request, context))
 }
 
 /// Checks a request body that may not be JSON.
@@ -41,14 +43,18 @@ pub(crate) fn parse<'a>(
     context: &RequestContext<'_>,
 ) -> Result<Document<'a>, Vec<Finding>> {
     if !context.endpoint.takes_messages() {
-        return Err(headers::check(context.headers));
+        return Err(headers::check(context));
     }
-    fields::parse(body)
-        .map_err(|finding| [headers::check(context.headers), vec![*finding]].concat())
+    fields::parse(body).map_err(|finding| {
+        let mut findings = headers::check(context);
+        findings.extend(Some(*finding).filter(|finding| !context.allowed.contains(&finding.rule)));
+        findings
+    })
 }
 
-pub(crate) fn check(request: &Request<'_>) -> Vec<Finding> {
-    let mut report = Report::new(request.root, headers::check(request.context.headers));
+pub(crate) fn check(request: &View<'_>) -> Vec<Finding> {
+    let mut report = Report::new(request);
+    report.findings = headers::check(&request.context);
     if !request.context.endpoint.takes_messages() {
         return report.findings;
     }

@@ -3,7 +3,7 @@
 use msgtape_protocol::json::Json;
 use msgtape_protocol::{Model, ThinkingMode};
 
-use super::{Report, Request};
+use super::{Report, View};
 use crate::Endpoint;
 use crate::rule::rules;
 
@@ -64,7 +64,7 @@ rules! {
     }
 }
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     if request.context.endpoint == Endpoint::Messages {
         check_max_tokens(request, report);
         check_sampling(request, report);
@@ -106,10 +106,10 @@ pub(super) fn check_minimum(value: Json<'_>, minimum: u32, report: &mut Report<'
     }
 }
 
-fn check_max_tokens(request: &Request<'_>, report: &mut Report<'_>) {
+fn check_max_tokens(request: &View<'_>, report: &mut Report<'_>) {
     let Some(max_tokens) = request.root.get("max_tokens") else { return };
     check_minimum(max_tokens, 0, report);
-    if request.context.headers.has_beta("output-") != Some(true) {
+    if request.context.has_beta("output-") != Some(true) {
         check_output_limit(max_tokens, request.model, report);
     }
     if max_tokens.as_u64() != Some(0) {
@@ -130,8 +130,8 @@ fn check_max_tokens(request: &Request<'_>, report: &mut Report<'_>) {
     }
 }
 
-fn check_sampling(request: &Request<'_>, report: &mut Report<'_>) {
-    let is_removed = request.context.headers.is_new_version();
+fn check_sampling(request: &View<'_>, report: &mut Report<'_>) {
+    let is_removed = request.context.is_new_version();
     let thinks =
         matches!(request.thinking_mode(), Some(ThinkingMode::Enabled | ThinkingMode::Adaptive));
     for name in ["temperature", "top_p", "top_k"] {

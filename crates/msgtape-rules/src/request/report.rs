@@ -5,12 +5,16 @@ use std::fmt::Display;
 use msgtape_protocol::ApiError;
 use msgtape_protocol::json::Json;
 
+use super::View;
 use crate::finding::has_room;
 use crate::path::Path;
 use crate::{Body, Finding, Location, Refusal, Rule, Severity};
 
 pub(crate) struct Report<'doc> {
     root: Json<'doc>,
+    /// How many messages are left out before those of `root`.
+    elided: usize,
+    allowed: &'doc [&'static Rule],
     pub findings: Vec<Finding>,
 }
 
@@ -18,8 +22,9 @@ pub(crate) struct Report<'doc> {
 pub(crate) struct Draft<'report, 'doc>(Option<(&'report mut Finding, Path<'doc>)>, Json<'doc>);
 
 impl<'doc> Report<'doc> {
-    pub fn new(root: Json<'doc>, findings: Vec<Finding>) -> Self {
-        Self { root, findings }
+    pub fn new(request: &View<'doc>) -> Self {
+        let (elided, allowed) = (request.elided.history.messages, request.context.allowed);
+        Self { root: request.root, elided, allowed, findings: Vec::new() }
     }
 
     pub fn add(
@@ -41,10 +46,10 @@ impl<'doc> Report<'doc> {
         text: impl Display,
     ) -> Draft<'_, 'doc> {
         let severity = if certain { rule.severity } else { rule.severity.min(Severity::Warning) };
-        if !has_room(&self.findings, rule, severity) {
+        if self.allowed.contains(&rule) || !has_room(&self.findings, rule, severity) {
             return Draft(None, self.root);
         }
-        let path = Path::to(&at.span(), self.root);
+        let path = Path::to(&at.span(), self.root).after_messages(self.elided);
         let location = Location::new(Body::Request, at.span(), path.plain());
         self.findings.push(Finding::new(rule, severity, location, text).refused());
         let draft = Draft(self.findings.last_mut().map(|finding| (finding, path)), self.root);

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use msgtape_protocol::json::{Json, Kind};
 use msgtape_protocol::limits;
 
-use super::{Report, Request};
+use super::{Report, View};
 use crate::rule::rules;
 
 rules! {
@@ -69,7 +69,7 @@ const MOST_OPTIONAL: usize = 24;
 const MOST_UNIONS: usize = 16;
 const OUTPUT_SCHEMA: &str = "output_config.format.schema";
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     let (mut strict, mut totals) = (Vec::new(), Totals::default());
     for (at, tool) in request.root.list("tools").enumerate() {
         let is_set = |key| tool.get(key).and_then(Json::as_bool) == Some(true);

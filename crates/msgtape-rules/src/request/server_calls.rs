@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use msgtape_protocol::json::Json;
 
-use super::{Block, Report, Request, Role, Type, tools};
+use super::{Block, Report, Role, Type, View, tools};
 use crate::rule::rules;
 use crate::shape::is_scrubbed;
 
@@ -51,7 +51,7 @@ pub(crate) struct OpenCall<'a> {
     interruption: Option<Json<'a>>,
 }
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     let mut has_orphan = false;
     let open = pair(request, |result, call| {
         let Some((id, at)) = result.call_id() else { return };
@@ -101,14 +101,14 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
 }
 
 /// The calls that the next response should answer.
-pub(crate) fn pending<'a>(request: &Request<'a>) -> impl Iterator<Item = OpenCall<'a>> {
+pub(crate) fn pending<'a>(request: &View<'a>) -> impl Iterator<Item = OpenCall<'a>> {
     pair(request, |_, _| {}).into_iter().filter(|call| call.interruption.is_none())
 }
 
 /// Pairs calls with results by id, and gives the calls left over, in order. `on_stray` gets each
 /// result that has no call, or whose call was interrupted.
 fn pair<'a>(
-    request: &Request<'a>,
+    request: &View<'a>,
     mut on_stray: impl FnMut(Block<'a>, Option<OpenCall<'a>>),
 ) -> Vec<OpenCall<'a>> {
     let mut open = HashMap::<Cow<'a, str>, OpenCall<'a>>::new();

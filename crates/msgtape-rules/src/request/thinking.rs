@@ -3,7 +3,7 @@
 use msgtape_protocol::json::Json;
 use msgtape_protocol::{MIN_THINKING_BUDGET, Model, ThinkingMode};
 
-use super::{Report, Request};
+use super::{Report, View};
 use crate::Endpoint;
 use crate::rule::rules;
 
@@ -58,7 +58,7 @@ rules! {
     }
 }
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     let (Some(thinking), Some(mode)) = (request.root.get("thinking"), request.thinking_mode())
     else {
         return;
@@ -100,7 +100,7 @@ fn add_unsupported(thinking: Json<'_>, mode: ThinkingMode, model: &Model, report
     };
 }
 
-fn check_budget(request: &Request<'_>, thinking: Json<'_>, report: &mut Report<'_>) {
+fn check_budget(request: &View<'_>, thinking: Json<'_>, report: &mut Report<'_>) {
     let Some(at) = thinking.get("budget_tokens") else { return };
     let Ok(budget) = at.raw().parse::<i128>() else { return };
     if budget < i128::from(MIN_THINKING_BUDGET) {
@@ -114,7 +114,7 @@ fn check_budget(request: &Request<'_>, thinking: Json<'_>, report: &mut Report<'
             request.root.list("tools").next().is_some() || request.continued_thread().is_some();
         let may_interleave = has_tools && request.model.is_none_or(|model| model.interleaves);
         let interleaves = match may_interleave {
-            true => request.context.headers.has_beta("interleaved-thinking-"),
+            true => request.context.has_beta("interleaved-thinking-"),
             false => Some(false),
         };
         if interleaves != Some(true) {

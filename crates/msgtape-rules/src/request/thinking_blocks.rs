@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use msgtape_protocol::ThinkingMode;
 
-use super::{Block, Report, Request, Role, Type, messages};
+use super::{Block, Report, Role, Type, View, messages};
 use crate::rule::rules;
 use crate::shape::is_scrubbed;
 
@@ -74,7 +74,7 @@ rules! {
     }
 }
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     if request.blocks.iter().any(|block| block.kind == Type::Thinking) {
         for message in request.messages.iter().filter(|message| message.role == Role::Assistant) {
             check_seals(request, request.blocks_of(message), report);
@@ -84,6 +84,7 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
     if request.thinks_manually()
         && request.continued_thread().is_none()
         && !report.has_error_in("messages")
+        && (request.last_prompt().is_some() || !request.elided.history.is_in_loop)
         && let Some(opening) = request.open_tool_loop().next()
         && let Some(first) = request.blocks_of(opening).first()
         && matches!(first.kind, Type::Text | Type::ToolUse)
@@ -93,7 +94,7 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
     }
 }
 
-fn check_seals(request: &Request<'_>, blocks: &[Block<'_>], report: &mut Report<'_>) {
+fn check_seals(request: &View<'_>, blocks: &[Block<'_>], report: &mut Report<'_>) {
     let has_several = blocks.iter().filter(|block| block.kind == Type::Thinking).count() > 1;
     let mut seen = HashMap::new();
     for (block, seal) in blocks.iter().filter_map(|block| Some((block, block.seal()?))) {
@@ -117,7 +118,7 @@ fn check_seals(request: &Request<'_>, blocks: &[Block<'_>], report: &mut Report<
     }
 }
 
-fn check_endings(request: &Request<'_>, report: &mut Report<'_>) {
+fn check_endings(request: &View<'_>, report: &mut Report<'_>) {
     let is_off = match request.thinking_mode() {
         Some(mode) => mode == ThinkingMode::Disabled,
         None => request.model.is_some_and(|model| !model.thinks_by_default),

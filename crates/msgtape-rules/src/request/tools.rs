@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use msgtape_protocol::json::Json;
 use msgtape_protocol::{ADVISOR_TOOL_TYPE, AdvisorPairError};
 
-use super::{Report, Request, Role, parameters};
+use super::{Report, View, parameters};
 use crate::rule::rules;
 use crate::shape::is_identifier;
 
@@ -60,7 +60,7 @@ rules! {
 const LONGEST_NAME: usize = 128;
 const LEAST_ADVISOR_TOKENS: u32 = 1024;
 
-pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
+pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     let mut names = HashMap::new();
     for tool in request.root.list("tools") {
         let Some((at, name)) = tool.get("name").and_then(|at| Some((at, at.as_str()?))) else {
@@ -95,22 +95,19 @@ pub(super) fn check(request: &Request<'_>, report: &mut Report<'_>) {
 
 /// Whether the request surely has no such tool. Threads, toolsets, MCP servers and system messages
 /// can all bring tools that `tools` does not name, and so can code execution.
-pub(super) fn lacks_tool(request: &Request<'_>, name: &str) -> bool {
+pub(super) fn lacks_tool(request: &View<'_>, name: &str) -> bool {
     let may_be_it = |tool: Json<'_>| {
         tool.get("name").is_none_or(|known| known.is_str(name))
             || name.ends_with("code_execution") && tool.non_null("type").is_some()
     };
-    let adds_tools = |block: &super::Block<'_>| {
-        block.role != Role::User && block.json.is_type("tool_addition")
-            || block.json.non_null("tool_changes").is_some()
-    };
     request.continued_thread().is_none()
         && request.root.list("mcp_servers").next().is_none()
         && !request.root.list("tools").any(may_be_it)
-        && !request.blocks.iter().any(adds_tools)
+        && !request.elided.history.adds_tools
+        && !request.blocks.iter().any(|block| block.adds_tools())
 }
 
-fn check_advisor(request: &Request<'_>, tool: Json<'_>, report: &mut Report<'_>) {
+fn check_advisor(request: &View<'_>, tool: Json<'_>, report: &mut Report<'_>) {
     let catalog = request.context.catalog;
     let (Some(at), Some(executor_at)) = (tool.get("model"), request.root.get("model")) else {
         return;

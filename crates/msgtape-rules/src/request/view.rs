@@ -6,9 +6,10 @@ use std::ops::Range;
 use msgtape_protocol::json::{Json, Kind};
 use msgtape_protocol::{BlockKind, Model, ThinkingMode};
 
+use super::Elided;
 use crate::RequestContext;
 
-pub(crate) struct Request<'a> {
+pub(crate) struct View<'a> {
     pub root: Json<'a>,
     pub context: RequestContext<'a>,
     /// The model, if the catalog has it.
@@ -16,12 +17,14 @@ pub(crate) struct Request<'a> {
     pub messages: Vec<Message<'a>>,
     /// The blocks of all messages, in order.
     pub blocks: Vec<Block<'a>>,
+    /// What stands for the parts that were checked in an earlier request, and are left out.
+    pub elided: Elided,
 }
 
 pub(crate) struct Message<'a> {
     pub json: Json<'a>,
     pub role: Role,
-    /// Its part of [`Request::blocks`].
+    /// Its part of [`View::blocks`].
     pub blocks: Range<usize>,
 }
 
@@ -54,7 +57,7 @@ pub(crate) enum Type {
     Other,
 }
 
-impl<'a> Request<'a> {
+impl<'a> View<'a> {
     pub fn new(root: Json<'a>, context: &RequestContext<'a>) -> Self {
         let (mut messages, mut blocks) = (Vec::new(), Vec::new());
         for json in root.list("messages") {
@@ -68,7 +71,7 @@ impl<'a> Request<'a> {
             messages.push(Message { json, role, blocks: start..blocks.len() });
         }
         let model = root.text("model").and_then(|name| context.catalog.find(&name));
-        Self { root, context: *context, model, messages, blocks }
+        Self { root, context: *context, model, messages, blocks, elided: Elided::default() }
     }
 
     pub fn blocks_of(&self, message: &Message<'a>) -> &[Block<'a>] {
@@ -87,12 +90,17 @@ impl<'a> Request<'a> {
             .map(|run| (&run[0], &self.blocks[run[0].blocks.start..run[run.len() - 1].blocks.end]))
     }
 
-    /// The assistant messages since the user last sent anything but tool results.
-    pub fn open_tool_loop(&self) -> impl Iterator<Item = &Message<'a>> {
+    /// The start of the last user turn that has no tool result.
+    pub fn last_prompt(&self) -> Option<&Message<'a>> {
         let is_prompt = |(first, blocks): &(&Message<'_>, &[Block<'_>])| {
             first.role == Role::User && blocks.iter().all(|block| block.kind != Type::ToolResult)
         };
-        let start = self.turns().rfind(is_prompt).map_or(0, |(first, _)| first.json.span().start);
+        self.turns().rfind(is_prompt).map(|(first, _)| first)
+    }
+
+    /// The assistant messages since the user last sent anything but tool results.
+    pub fn open_tool_loop(&self) -> impl Iterator<Item = &Message<'a>> {
+        let start = self.last_prompt().map_or(0, |first| first.json.span().start);
         let has_results = self.messages.last().is_some_and(|last| last.role != Role::Assistant);
         self.messages.iter().filter(move |message| {
             has_results && message.role == Role::Assistant && message.json.span().start >= start
@@ -177,6 +185,19 @@ impl<'a> Block<'a> {
         (self.kind == Type::Thinking).then(|| {
             self.json.get(if self.json.is_type("thinking") { "signature" } else { "data" })
         })?
+    }
+
+    /// Its `cache_control`. A result and its parts end at one place in the prompt.
+    pub fn breakpoint(self) -> Option<Json<'a>> {
+        let mark = |holder: Json<'a>| holder.non_null("cache_control");
+        let parts = (self.kind == Type::ToolResult).then(|| self.json.list("content"));
+        mark(self.json).or_else(|| parts?.filter_map(mark).last())
+    }
+
+    /// Whether it can bring tools that `tools` does not name.
+    pub fn adds_tools(self) -> bool {
+        self.role != Role::User && self.json.is_type("tool_addition")
+            || self.json.non_null("tool_changes").is_some()
     }
 
     pub fn type_name(self) -> Cow<'a, str> {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use msgtape_protocol::json::Json;
 
-use crate::request::{Request, server_calls};
+use crate::request::{View, server_calls};
 use crate::{Endpoint, RequestContext};
 
 /// What a request lets its response do. The default is an unknown request to `/v1/messages`, and a
@@ -24,7 +24,7 @@ pub struct Asked {
 impl Asked {
     /// Reads a request.
     pub fn new(request: Json<'_>, context: &RequestContext<'_>) -> Self {
-        Self::of(&Request::new(request, context))
+        Self::of(&View::new(request, context))
     }
 
     /// An unknown request to `endpoint`.
@@ -32,7 +32,7 @@ impl Asked {
         Self { endpoint, ..Self::default() }
     }
 
-    pub(crate) fn of(request: &Request<'_>) -> Self {
+    pub(crate) fn of(request: &View<'_>) -> Self {
         let has_whole_history = request.continued_thread().is_none() && !request.resumes_by_token();
         let pending = server_calls::pending(request).map(|call| {
             let is_advisor = call.block.json.get("name").is_some_and(|name| name.is_str("advisor"));
@@ -43,7 +43,7 @@ impl Asked {
         };
         let eager_tools = request.root.list("tools").filter(is_eager);
         let stop_sequences = request.root.list("stop_sequences").filter_map(Json::as_str);
-        let all_eager = request.context.headers.has_beta("fine-grained-tool-streaming-");
+        let all_eager = request.context.has_beta("fine-grained-tool-streaming-");
         Self {
             endpoint: request.context.endpoint,
             stream: Some(request.is_streamed()),

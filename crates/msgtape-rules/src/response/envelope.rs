@@ -1,10 +1,10 @@
 //! Responses as a whole: errors, token counts, and the form that was asked for.
 
 use msgtape_protocol::json::Document;
-use msgtape_protocol::{ApiError, Place, Round};
+use msgtape_protocol::{ApiError, Place, Response, Round};
 
 use super::report::{Report, Spot};
-use super::{Asked, Response, fields, framing};
+use super::{Asked, fields, framing};
 use crate::rule::rules;
 use crate::shape::Shape::{self, Integer, Only, Text};
 use crate::shape::{Mismatch, object};
@@ -55,9 +55,9 @@ const TOKEN_COUNT: Shape = object! { { input_tokens: Integer } };
 /// The first line of a body that has no better place.
 const OPENING: Spot = Spot(Place { event: 0, start: 0, end: 0 });
 
-pub(super) fn check_error(response: Response<'_>) -> Vec<Finding> {
-    let (mut report, status) = (Report::default(), response.status.unwrap_or_default());
-    let Ok(document) = Document::from_bytes(response.body) else {
+pub(super) fn check_error(response: &Response) -> Vec<Finding> {
+    let (mut report, status) = (Report::default(), response.status);
+    let Ok(document) = Document::from_bytes(&response.body.bytes) else {
         let text = format_args!("the body of the {status} is not JSON");
         report.add_as(Severity::Warning, &MALFORMED_ERROR, OPENING, None, text);
         return report.findings;
@@ -89,9 +89,9 @@ fn goes_with(error_type: &str, status: u16) -> bool {
             && ApiError::status_for_type(error_type).is_none_or(|own| own / 100 == status / 100)
 }
 
-pub(super) fn check_count(response: Response<'_>) -> Vec<Finding> {
+pub(super) fn check_count(response: &Response) -> Vec<Finding> {
     let mut report = Report::default();
-    match Document::from_bytes(response.body) {
+    match Document::from_bytes(&response.body.bytes) {
         Ok(document) => fields::check(&TOKEN_COUNT, document.root(), &mut report),
         Err(error) => {
             let text = format_args!("the body is not valid JSON: {error}");
@@ -102,11 +102,10 @@ pub(super) fn check_count(response: Response<'_>) -> Vec<Finding> {
 }
 
 /// For a response whose status is no failure.
-pub(super) fn check_form(response: Response<'_>, asked: &Asked, round: &Round) -> Vec<Finding> {
+pub(super) fn check_form(response: &Response, asked: &Asked, round: &Round) -> Vec<Finding> {
     let mut report = Report::default();
-    if let Some((status, error)) =
-        response.status.zip(round.error.as_ref()).filter(|_| !response.is_stream)
-    {
+    if let Some(error) = round.error.as_ref().filter(|_| !response.is_stream) {
+        let status = response.status;
         let text =
             format_args!("the body is an `{}`, but the status is {status}", error.error_type);
         report.add(&ERROR_AS_SUCCESS, OPENING, None, text);

@@ -11,7 +11,7 @@ pub(crate) mod outcome;
 mod report;
 
 use msgtape_protocol::json::Document;
-use msgtape_protocol::{Ending, Listener, Parser, Round};
+use msgtape_protocol::{Listener, Response};
 
 use crate::path::Path;
 use crate::{Endpoint, Finding};
@@ -20,31 +20,18 @@ pub use checker::ResponseChecker;
 pub(crate) use fields::ADVICE;
 pub(crate) use report::{Cursor, Spot};
 
-/// A whole response.
-#[derive(Debug, Clone, Copy)]
-pub struct Response<'a> {
-    /// The HTTP status, if it is known.
-    pub status: Option<u16>,
-    /// The body, decompressed.
-    pub body: &'a [u8],
-    /// Whether the body is an event stream, and not one JSON value.
-    pub is_stream: bool,
-    /// How the body ended on the transport.
-    pub ending: Ending,
-}
-
 /// Checks a whole response: a stream, a message, a token count or an error envelope.
-pub fn check_response(response: Response<'_>, asked: &Asked) -> Vec<Finding> {
+pub fn check_response(response: &Response, asked: &Asked) -> Vec<Finding> {
     check_with(response, asked, &mut ())
 }
 
 /// Checks a response, and lets `listener` hear the same pass of the parser.
 pub(crate) fn check_with(
-    response: Response<'_>,
+    response: &Response,
     asked: &Asked,
     listener: &mut impl Listener,
 ) -> Vec<Finding> {
-    let mut findings = if response.is_failure() {
+    let mut findings = if is_failure(response) {
         envelope::check_error(response)
     } else if asked.endpoint == Endpoint::Messages {
         let mut checker = ResponseChecker::new(asked);
@@ -59,7 +46,7 @@ pub(crate) fn check_with(
     };
     if !response.is_stream
         && !findings.is_empty()
-        && let Ok(document) = Document::from_bytes(response.body)
+        && let Ok(document) = Document::from_bytes(&response.body.bytes)
     {
         for place in
             findings.iter_mut().flat_map(|it| [Some(&mut it.at), it.earlier.as_mut()]).flatten()
@@ -70,28 +57,6 @@ pub(crate) fn check_with(
     findings
 }
 
-impl<'a> Response<'a> {
-    /// An event stream with status 200.
-    pub fn stream(body: &'a [u8]) -> Self {
-        Self { is_stream: true, ..Self::json(200, body) }
-    }
-
-    /// A message, a token count or an error envelope.
-    pub fn json(status: u16, body: &'a [u8]) -> Self {
-        Self { status: Some(status), body, is_stream: false, ending: Ending::Complete }
-    }
-
-    pub(crate) fn is_failure(&self) -> bool {
-        self.status.is_some_and(|status| status >= 300)
-    }
-
-    pub(crate) fn parse(&self, listener: &mut impl Listener) -> Round {
-        let mut parser = Parser::new();
-        if self.is_stream {
-            parser.feed(self.body, listener);
-        } else {
-            parser.feed_message(self.body, listener);
-        }
-        parser.finish(self.ending, listener)
-    }
+pub(crate) fn is_failure(response: &Response) -> bool {
+    response.status >= 300
 }

@@ -1,10 +1,8 @@
 //! Valid input with one named corruption gets that rule, and no other.
 
 use msgtape_protocol::json::quote;
-use msgtape_protocol::{Block, BlockKind, Ending, Message, Parser};
-use msgtape_rules::{
-    Asked, Finding, Response, ResponseChecker, check_request_body, check_response,
-};
+use msgtape_protocol::{Block, BlockKind, Ending, Message, Parser, Response};
+use msgtape_rules::{Asked, Finding, ResponseChecker, check_request_body, check_response};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use testkit::generate;
@@ -100,7 +98,7 @@ proptest! {
 }
 
 fn check_stream(body: &[u8]) -> Vec<Finding> {
-    check_response(Response::stream(body), &Asked::default())
+    check_response(&Response::stream(body.to_vec()), &Asked::default())
 }
 
 fn ids(findings: &[Finding]) -> Vec<&'static str> {

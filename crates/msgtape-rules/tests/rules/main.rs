@@ -3,6 +3,7 @@
 mod conversations;
 mod corruption;
 mod examples;
+mod incremental;
 mod requests;
 mod streams;
 mod transcript;

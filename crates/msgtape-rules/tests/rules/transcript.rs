@@ -1,35 +1,44 @@
 //! Runs every rule on a transcript in the form of the rules' examples.
 
-use msgtape_rules::{
-    Conversation, Endpoint, Exchange, Finding, Headers, RequestContext, Response, Rule,
-};
+use msgtape_protocol::{Exchange, Request, Response};
+use msgtape_rules::{Conversation, Finding, Rule};
 
 /// A request or a response: its first line, less the marker, and the rest.
 type Section<'a> = (&'a str, &'a str);
 
+/// A request with header lines is judged as a live one.
 pub fn check(transcript: &str) -> Vec<Finding> {
     let mut conversation = Conversation::default();
-    let mut findings = Vec::new();
-    for (number, (request, response)) in (1..).zip(exchanges(transcript)) {
-        let (line, rest) = request.unwrap_or(("POST /v1/messages", ""));
+    let check = |exchange: Exchange| match (&exchange.request.headers, &exchange.response) {
+        (Some(_), None) => conversation.judge(&exchange.request),
+        _ => conversation.check_exchange(&exchange),
+    };
+    read(transcript).into_iter().flat_map(check).collect()
+}
+
+pub fn read(transcript: &str) -> Vec<Exchange> {
+    let request = |(line, rest): Section<'_>| {
         let (method, path) = line.split_once(' ').unwrap();
         let (header_lines, body) = rest.split_at(rest.find('{').unwrap_or(0));
         let pairs = header_lines.lines().map(|line| line.split_once(": ").unwrap());
-        let headers =
-            if header_lines.is_empty() { Headers::default() } else { Headers::live(pairs) };
-        let endpoint = Endpoint::of_call(method, path);
-        let answer = response.map(|(status, body)| (status.parse().unwrap(), expand(body)));
-        findings.extend(conversation.check_exchange(Exchange {
-            number,
-            context: RequestContext { endpoint, headers: &headers, ..Default::default() },
-            request: request.map(|_| expand(body)).as_deref(),
-            response: answer.as_ref().map(|(status, body)| Response {
-                is_stream: !body.starts_with(b"{"),
-                ..Response::json(*status, body)
-            }),
-        }));
-    }
-    findings
+        let headers = (!header_lines.is_empty()).then(|| pairs.collect());
+        Request {
+            method: method.into(),
+            path: path.into(),
+            headers,
+            body: Some(expand(body).into()),
+        }
+    };
+    let response = |(status, body): Section<'_>| Response {
+        is_stream: !body.starts_with('{'),
+        ..Response::json(status.parse().unwrap(), expand(body))
+    };
+    let exchange = |(number, (asked, answered)): (_, (Option<_>, Option<_>))| Exchange {
+        number,
+        request: asked.map(request).unwrap_or_default(),
+        response: answered.map(response),
+    };
+    (1..).zip(exchanges(transcript)).map(exchange).collect()
 }
 
 /// Each finding as `severity rule`.

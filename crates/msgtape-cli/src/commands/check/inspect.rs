@@ -2,11 +2,7 @@
 
 use msgtape_import::load::{Input, Item, Stream};
 use msgtape_protocol::Catalog;
-use msgtape_protocol::json::Document;
-use msgtape_rules::{
-    Asked, Body, Conversation, Endpoint, Finding, Headers, Location, RequestContext,
-    ResponseChecker, Rule,
-};
+use msgtape_rules::{Asked, Body, Conversation, Finding, Location, ResponseChecker, Rule};
 use msgtape_tape::{Error, Exchange, Tape};
 
 use super::diagnostic::{Diagnostic, Site};
@@ -70,34 +66,14 @@ impl Inspector<'_> {
     }
 
     fn check_tape(&self, tape: &Tape) -> Vec<Diagnostic> {
-        let (mut conversation, mut diagnostics) = (Conversation::default(), Vec::new());
-        for (number, exchange) in tape.exchanges.iter().enumerate() {
-            let Exchange { request, response, .. } = exchange;
-            let headers =
-                Headers::recorded(request.headers.iter().flat_map(|headers| headers.iter()));
-            let findings = conversation.check_exchange(msgtape_rules::Exchange {
-                number,
-                context: RequestContext {
-                    endpoint: endpoint(exchange),
-                    headers: &headers,
-                    catalog: self.catalog,
-                },
-                request: request
-                    .body
-                    .as_ref()
-                    .and_then(|body| body.as_whole())
-                    .map(|bytes| &bytes[..]),
-                response: response.as_ref().map(|response| msgtape_rules::Response {
-                    status: Some(response.status),
-                    body: &response.body.bytes,
-                    is_stream: response.is_stream,
-                    ending: response.ending,
-                }),
-            });
+        let mut conversation = Conversation::new(self.catalog).allowing(self.allowed);
+        let mut diagnostics = Vec::new();
+        for exchange in &tape.exchanges {
             let site = |place: &Location| {
-                site_in(&tape.exchanges[place.exchange.unwrap_or(number)], place)
+                let numbered = |number| tape.exchanges.iter().find(|it| it.number == number);
+                site_in(place.exchange.and_then(numbered).unwrap_or(exchange), place)
             };
-            diagnostics.extend(self.kept(findings).map(|finding| {
+            diagnostics.extend(conversation.check_exchange(exchange).into_iter().map(|finding| {
                 Diagnostic::new(site(&finding.at), finding.earlier.as_ref().map(site), finding)
             }));
         }
@@ -106,16 +82,6 @@ impl Inspector<'_> {
 
     fn kept(&self, findings: Vec<Finding>) -> impl Iterator<Item = Finding> {
         findings.into_iter().filter(|finding| !self.allowed.contains(&finding.rule))
-    }
-}
-
-/// With no request to go by, a token count is known by its shape.
-fn endpoint(Exchange { request, response, .. }: &Exchange) -> Endpoint {
-    let bare = response.as_ref().filter(|response| request.body.is_none() && !response.is_stream);
-    let body = bare.and_then(|response| Document::from_bytes(&response.body.bytes).ok());
-    match body.is_some_and(|body| body.root().get("input_tokens").is_some()) {
-        true => Endpoint::CountTokens,
-        false => Endpoint::of_call(&request.method, &request.path),
     }
 }
 

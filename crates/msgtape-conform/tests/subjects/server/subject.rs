@@ -3,7 +3,7 @@
 use msgtape_http::server::{Body, Chunk, Request, Response};
 use msgtape_protocol::json::Document;
 use msgtape_protocol::{Ending, Message, StreamWriter};
-use msgtape_rules::{Endpoint, Headers, RequestContext, check_request_body};
+use msgtape_rules::{Endpoint, RequestContext, check_request_body};
 use serde_json::{Value, json};
 
 use crate::support::{edit, finds};
@@ -69,7 +69,9 @@ fn refusal(request: &Request, body: &str, asked: &Value) -> Option<(u16, String)
     let endpoint = Endpoint::of(request.uri.path());
     let pairs =
         request.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap()));
-    let context = RequestContext { endpoint, headers: &Headers::live(pairs), ..Default::default() };
+    let (path, headers) = (request.uri.path().into(), Some(pairs.collect()));
+    let head = msgtape_protocol::Request { path, headers, ..Default::default() };
+    let context = RequestContext::live(&head);
     let findings = check_request_body(body.as_bytes(), &context);
     let own = [
         (endpoint == Endpoint::Other, 404, "no such path"),

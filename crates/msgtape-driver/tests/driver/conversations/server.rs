@@ -1,14 +1,12 @@
 //! A server that answers any request as the API might, and signs thinking over what precedes it.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use msgtape_client::Request;
 use msgtape_driver::{Head, Upstream};
-use msgtape_protocol::json::Document;
-use msgtape_protocol::{ApiError, Catalog, Ending, StreamWriter};
-use msgtape_rules::{Conversation, Endpoint, Headers, RequestContext, Response, Served};
+use msgtape_protocol::{ApiError, Ending, Response, StreamWriter};
+use msgtape_rules::Conversation;
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use serde_json::Value;
@@ -50,7 +48,7 @@ pub struct Server {
     body: Option<Vec<u8>>,
     /// What each signature was made over.
     signed: HashMap<String, String>,
-    served: Conversation,
+    served: Conversation<'static>,
 }
 
 impl Behaviour {
@@ -98,14 +96,9 @@ impl Server {
     }
 
     /// The invariants are the test's own, and the rules are a second judge.
-    fn judge(&self, request: &Request, body: &Value) {
+    fn judge(&mut self, request: &Request, body: &Value) {
         invariants::check(request, body, &self.signed);
-        let headers = Headers::live(request.headers().chain([("x-api-key", "dummy")]));
-        let catalog = Catalog::builtin();
-        let context = RequestContext { endpoint: Endpoint::Messages, headers: &headers, catalog };
-        let document = Document::parse(request.body()).unwrap();
-        let mut findings = msgtape_rules::check_request(document.root(), &context);
-        findings.extend(self.served.judge(document.root(), &context));
+        let findings = self.served.judge(&as_sent(request));
         if let Some(error) = findings.iter().find(|finding| finding.is_error()) {
             panic!("{}: {}\n{}", error.rule.id, error.message, request.body());
         }
@@ -147,6 +140,12 @@ impl Server {
     }
 }
 
+fn as_sent(request: &Request) -> msgtape_protocol::Request {
+    let headers = Some(request.headers().chain([("x-api-key", "dummy")]).collect());
+    let body = Some(request.body().to_owned().into());
+    msgtape_protocol::Request { headers, body, ..Default::default() }
+}
+
 fn finish(mut writer: StreamWriter, stop: Stop, number: usize, has_advisor: bool) -> String {
     if has_advisor && !matches!(stop, Stop::Plain(_) | Stop::Tool) {
         writer = writer.advisor_call(&format!("srvtoolu_{number}"));
@@ -176,9 +175,8 @@ impl Upstream for Server {
             Behaviour::Answer { parts, stop, cut } => {
                 let mut stream = self.answer(request, &body, &parts, stop);
                 stream.truncate(cut.map_or(stream.len(), |cut| cut.index(stream.len())));
-                let asked = Document::parse(request.body()).unwrap();
-                let served = Served::new(Some(asked.root()), Response::stream(stream.as_bytes()));
-                self.served.record(self.requests, Arc::new(served));
+                let response = Response::stream(stream.clone());
+                self.served.served(self.requests, &as_sent(request), &response);
                 (200, stream)
             }
         };

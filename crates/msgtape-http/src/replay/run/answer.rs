@@ -2,11 +2,7 @@
 
 use std::time::Duration;
 
-use msgtape_protocol::Catalog;
-use msgtape_protocol::json::{Document, Json};
-use msgtape_rules::{
-    Finding, Headers, RequestContext, check_request, check_request_body, first_refusal,
-};
+use msgtape_rules::{Finding, first_refusal};
 use msgtape_tape::Endpoint;
 use msgtape_tape::matching::{Query, Sent, Slot};
 
@@ -102,29 +98,24 @@ impl Run {
 
     /// The first fault for which the API would refuse the request.
     fn refusal(&self, sent: &Sent<'_>, query: &Query<'_>, scope: Scope) -> Option<Finding> {
-        let context = RequestContext {
-            endpoint: Endpoint::of_call(sent.method, sent.target),
-            headers: &Headers::live(sent.headers.iter().copied()),
-            catalog: self.0.options.catalog.unwrap_or_else(Catalog::builtin),
-        };
-        let first =
-            |findings: Vec<Finding>| first_refusal(&findings).map(|(finding, _)| finding.clone());
-        if !context.endpoint.takes_messages() {
+        if !Endpoint::of_call(sent.method, sent.target).takes_messages() {
             return None;
         }
-        let Some(request) = query.json() else {
-            return first(check_request_body(sent.body, &context));
+        let judge = |body: &[u8], scope| {
+            let mut findings = lock(&self.0.history).judge(&msgtape_protocol::Request {
+                method: sent.method.into(),
+                path: sent.target.into(),
+                headers: Some(sent.headers.iter().copied().collect()),
+                body: Some(body.to_vec().into()),
+            });
+            findings.retain(|finding| scope == Scope::All || finding.is_against_served);
+            first_refusal(&findings).map(|(finding, _)| finding.clone())
         };
-        if scope == Scope::All
-            && let Some(finding) = first(check_request(request, &context))
-        {
-            return Some(finding);
-        }
-        let judge = |request: Json<'_>| first(lock(&self.0.history).judge(request, &context));
-        let finding = judge(request)?;
+        let finding = judge(sent.body, scope)?;
         // A history saved from the live API has signatures that the tape holds only redacted.
-        let redacted = query.redacted().and_then(|text| Document::parse(text).ok());
-        redacted.is_none_or(|redacted| judge(redacted.root()).is_some()).then_some(finding)
+        let redacted = query.redacted().filter(|_| finding.is_against_served);
+        let stands = |redacted: &str| judge(redacted.as_bytes(), Scope::History).is_some();
+        redacted.is_none_or(stands).then_some(finding)
     }
 
     fn refuse(&self, request: &Request, query: &Query<'_>, finding: &Finding) -> Answer {

@@ -82,7 +82,7 @@ impl Run {
             bindings: HashMap::new(),
             verdict: Verdict { tape, ..Verdict::default() },
         };
-        let (history, released) = Default::default();
+        let (history, released) = (History::new(options.catalog).into(), Notify::new());
         Ok(Self(Arc::new(Shared { matcher, options, state: state.into(), history, released })))
     }
 
