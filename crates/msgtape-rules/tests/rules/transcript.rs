@@ -27,6 +27,7 @@ pub fn read(transcript: &str) -> Vec<Exchange> {
             path: path.into(),
             headers,
             body: Some(expand(body).into()),
+            ..Request::default()
         }
     };
     let response = |(status, body): Section<'_>| Response {

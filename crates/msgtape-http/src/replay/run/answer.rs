@@ -107,6 +107,7 @@ impl Run {
                 path: sent.target.into(),
                 headers: Some(sent.headers.iter().copied().collect()),
                 body: Some(body.to_vec().into()),
+                ..Default::default()
             });
             findings.retain(|finding| scope == Scope::All || finding.is_against_served);
             first_refusal(&findings).map(|(finding, _)| finding.clone())
