@@ -43,8 +43,11 @@ mod parser;
 pub mod platform;
 mod reply;
 mod round;
+pub mod script;
 pub mod sse;
 mod writer;
+#[cfg(feature = "yaml")]
+pub mod yaml;
 
 pub use accumulator::Accumulator;
 pub use api_error::ApiError;
@@ -61,6 +64,7 @@ pub use parser::{BlockEnd, BlockRef, Listener, OnEvent, Parser};
 pub use platform::Platform;
 pub use reply::{Reply, ReplyReader};
 pub use round::{AdvisorTokens, Ending, Round, Tokens};
+pub use script::Script;
 pub use writer::StreamWriter;
 
 /// The `anthropic-version` values that the API accepts, oldest first.

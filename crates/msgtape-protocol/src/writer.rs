@@ -1,4 +1,4 @@
-//! Writes streams laid out like the API's, for synthetic fixtures, scripted servers and tests.
+//! Writes a stream event by event. To write a reply, use a [`Script`](crate::Script).
 
 use crate::json::{Field, Object};
 use crate::{ApiError, Block, BlockKind, Delta, Message};
@@ -21,6 +21,7 @@ pub struct StreamWriter {
     next_index: u64,
     events: usize,
     padded: bool,
+    pings: bool,
 }
 
 impl StreamWriter {
@@ -72,6 +73,11 @@ impl StreamWriter {
         Self { padded: true, ..self }
     }
 
+    /// Pads later events, and sends a ping after the first block's start, as the API does.
+    pub fn like_the_api(self) -> Self {
+        Self { pings: true, ..self.padded() }
+    }
+
     /// Any event, named after its `type`.
     pub fn event(mut self, data: &Object) -> Self {
         self.body.extend(["event: ", data.text("type").unwrap_or_default(), "\ndata: "]);
@@ -103,7 +109,8 @@ impl StreamWriter {
     pub fn start(mut self, content_block: impl Into<Field>) -> Self {
         self.next_index += 1;
         let event = self.indexed("content_block_start").with("content_block", content_block);
-        self.event(&event)
+        let writer = self.event(&event);
+        if writer.pings && writer.next_index == 1 { writer.ping() } else { writer }
     }
 
     /// `content_block_delta`, for the latest block.
@@ -168,6 +175,7 @@ impl StreamWriter {
         let mut start = block.fields.clone();
         if block.kind.is_call() {
             let input = block.fields.raw("input").filter(|input| *input != "{}");
+            let input = input.or(block.fields.text("input"));
             return self.call(start, &pieces(input.unwrap_or_default(), delta_chars));
         }
         let Some(prose_field) = block.kind.prose_field() else { return self.start(start).stop() };
@@ -233,7 +241,7 @@ impl StreamWriter {
     }
 }
 
-fn typed(type_name: &str) -> Object {
+pub(crate) fn typed(type_name: &str) -> Object {
     Object::default().with("type", type_name)
 }
 

@@ -4,7 +4,6 @@ mod compression;
 mod events;
 mod har;
 mod vcr;
-mod yaml;
 
 use std::path::{Path, PathBuf};
 
@@ -62,7 +61,7 @@ fn calls(text: &str) -> Result<Vec<Call>, String> {
         }
         Document::parse(text).map_err(|error| format!("invalid JSON: {error}"))?
     } else {
-        converted = yaml::to_json(text)?;
+        converted = msgtape_protocol::yaml::to_json(text).map_err(|error| error.to_string())?.json;
         Document::parse(&converted).map_err(|error| error.cause)?
     };
     let root = document.root();

@@ -3,9 +3,9 @@
 use std::borrow::Cow;
 
 use msgtape_protocol::json::{Json, Kind, compact};
+use msgtape_protocol::yaml::BINARY;
 
 use super::compression::base64;
-use super::yaml::BINARY;
 use super::{Call, Payload};
 use msgtape_tape::Headers;
 

@@ -10,4 +10,5 @@ mod outline;
 #[cfg(feature = "platform-codec")]
 mod platform;
 mod properties;
+mod script;
 mod trace;

@@ -4,9 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use msgtape_protocol::json::{Document, Kind, quote, quote_into};
-use msgtape_protocol::limits;
 use saphyr_parser::{Event, Parser, ScalarStyle, ScanError, Tag};
+
+use crate::json::{Document, Kind, quote, quote_into};
+use crate::limits;
 
 /// A binary scalar becomes an object with its base64 under this key.
 pub const BINARY: &str = "!binary";
@@ -18,8 +19,37 @@ const ALIAS_FACTOR: usize = 10;
 /// A noncharacter that stands in for the backslash of a surrogate's escape, which the parser rejects.
 const HIDDEN_BACKSLASH: &str = "\u{fdd0}";
 
-/// The first document of `yaml`, as JSON.
-pub fn to_json(yaml: &str) -> Result<String, String> {
+/// A YAML document as JSON.
+#[derive(Debug, Default)]
+pub struct Converted {
+    /// The JSON text, which is empty if the YAML holds no value.
+    pub json: String,
+    /// The line of the first key that is a list or a mapping, as an unquoted `{{NAME}}` has.
+    pub first_compound_key: Option<usize>,
+    /// Each line that has a value, after the offset in `json` at which its values begin.
+    lines: Vec<(usize, usize)>,
+}
+
+/// Text that cannot be read as YAML.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {cause}")]
+pub struct YamlError {
+    /// The line, from 1.
+    pub line: usize,
+    /// What is wrong there.
+    pub cause: String,
+}
+
+impl Converted {
+    /// The line of the YAML on which the value at this offset of the JSON was written.
+    pub fn line_at(&self, offset: usize) -> usize {
+        let before = &self.lines[..self.lines.partition_point(|&(start, _)| start <= offset)];
+        before.last().map_or(1, |&(_, line)| line)
+    }
+}
+
+/// Converts the one document of `yaml`.
+pub fn to_json(yaml: &str) -> Result<Converted, YamlError> {
     let text = hide_surrogates(yaml);
     let mut writer = Writer {
         json: String::with_capacity(yaml.len()),
@@ -29,19 +59,25 @@ pub fn to_json(yaml: &str) -> Result<String, String> {
     };
     for parsed in Parser::new_from_str(&text) {
         let (event, span) = parsed.map_err(|error| describe(&error))?;
-        writer.event(event).map_err(|cause| format!("line {}: {cause}", span.start.line()))?;
+        // The parser places a value that was left out at whatever comes next.
+        if !matches!(&event, Event::Scalar(text, ScalarStyle::Plain, ..) if matches!(&**text, "" | "~"))
+        {
+            writer.line = span.start.line();
+        }
+        writer.event(event).map_err(|cause| YamlError { line: span.start.line(), cause })?;
     }
-    Ok(writer.json)
+    let Writer { json, first_compound_key, lines, .. } = writer;
+    Ok(Converted { json, first_compound_key, lines })
 }
 
-fn describe(error: &ScanError) -> String {
+fn describe(error: &ScanError) -> YamlError {
     // The parser reads ahead, and so meets its own limit on brackets before we meet ours.
     let cause = if error.info().contains("recursion limit") {
         too_deep()
     } else {
         format!("invalid YAML: {}", error.info())
     };
-    format!("line {}: {cause}", error.marker().line())
+    YamlError { line: error.marker().line(), cause }
 }
 
 fn too_deep() -> String {
@@ -55,6 +91,9 @@ struct Writer {
     anchors: HashMap<usize, Range<usize>>,
     alias_room: usize,
     has_hidden_backslashes: bool,
+    line: usize,
+    lines: Vec<(usize, usize)>,
+    first_compound_key: Option<usize>,
 }
 
 struct Container {
@@ -83,7 +122,7 @@ impl Writer {
                 }
             }
             Event::DocumentStart(_) if !self.json.is_empty() => {
-                return Err("a cassette is one YAML document, and a second starts here".into());
+                return Err("only one YAML document is read, and a second starts here".into());
             }
             _ => {}
         }
@@ -119,6 +158,9 @@ impl Writer {
                 self.json.push(if parent.is_mapping && parent.nodes % 2 == 1 { ':' } else { ',' })
             }
         }
+        if self.lines.last().is_none_or(|&(_, line)| line != self.line) {
+            self.lines.push((self.json.len(), self.line));
+        }
         self.json.len()
     }
 
@@ -141,6 +183,7 @@ impl Writer {
         let written = self.json.split_off(start);
         let key = match Document::parse(&written).ok().as_ref().map(Document::root) {
             Some(list) if matches!(list.kind(), Kind::Array | Kind::Object) => {
+                self.first_compound_key.get_or_insert(self.line);
                 // The anchors inside it would point at text that is gone.
                 self.anchors.retain(|_, span| span.end <= start);
                 list.walk().find_map(|value| value.as_str()).unwrap_or_default().into_owned()
