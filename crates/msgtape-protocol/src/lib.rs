@@ -25,8 +25,10 @@
 //! ```
 
 mod accumulator;
+pub mod align;
 mod api_error;
 mod block;
+pub mod canonical;
 mod catalog;
 mod defect;
 mod delta;
@@ -45,6 +47,7 @@ mod reply;
 mod round;
 pub mod script;
 pub mod sse;
+pub mod text;
 mod writer;
 #[cfg(feature = "yaml")]
 pub mod yaml;

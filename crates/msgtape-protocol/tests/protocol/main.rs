@@ -1,6 +1,7 @@
 //! The parser, accumulator and JSON reader, through their public API.
 
 mod accumulator;
+mod canonical;
 mod catalog;
 mod defects;
 mod endpoint;
