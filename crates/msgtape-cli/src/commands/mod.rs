@@ -1,5 +1,6 @@
 //! One module for each subcommand.
 
+mod attach;
 mod chat;
 mod check;
 mod completions;

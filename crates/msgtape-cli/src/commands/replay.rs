@@ -3,15 +3,19 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow};
+use anyhow::{Context, anyhow, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use msgtape_http::replay::{Fault, Match, Options, Pace, Recording, Service, Summary};
+use msgtape_http::replay::{
+    Fault, Match, Options, Owner, Pace, Recording, Service, SuiteSettings, Summary, Tone,
+    WhichTapes,
+};
 use msgtape_http::server::Server;
 use msgtape_tape::matching::Rules;
 use msgtape_tape::{ErrorKind, Var};
 
+use super::attach::{self, Caller};
 use super::record::{RecordingArgs, tell};
-use super::server::{Credentials, ServerArgs, parse_var};
+use super::server::{ServerArgs, parse_var};
 use crate::models::ModelsOption;
 use crate::terminal;
 
@@ -21,6 +25,7 @@ use crate::terminal;
   msgtape replay tapes/login -- pytest
   msgtape replay tapes/login --fault status:529x2 --fault cut@thinking -- pytest
   msgtape replay tapes --record-missing --var 'DATE=\d{4}-\d\d-\d\d' -- pytest -n 4
+  msgtape replay tapes --update --prune -- pytest
   msgtape replay hello.sse --port 9000
 
 Faults, each of which fires once, or on exchange N with N: before it:
@@ -73,6 +78,18 @@ pub struct Args {
     #[command(flatten)]
     server: ServerArgs,
 
+    /// Write the requests that changed into the tapes of the runs that pass, unless CI is set
+    #[arg(long, help_heading = "Upkeep")]
+    update: bool,
+
+    /// Remove the tapes that no run opened, after a whole suite has passed, unless CI is set
+    #[arg(long, help_heading = "Upkeep")]
+    prune: bool,
+
+    /// Serve the Python or Node package that started this process, until standard input ends
+    #[arg(long, hide = true)]
+    attach: Option<Caller>,
+
     /// Record a tape that does not exist, unless CI is set
     #[arg(long, help_heading = "Recording")]
     record_missing: bool,
@@ -80,6 +97,10 @@ pub struct Args {
     /// Record again the tapes whose name matches, unless CI is set
     #[arg(long, value_name = "GLOB", help_heading = "Recording")]
     rerecord: Vec<String>,
+
+    /// Record again the tapes that --update has changed, unless CI is set
+    #[arg(long, help_heading = "Recording")]
+    rerecord_stale: bool,
 
     #[command(flatten, next_help_heading = "Recording")]
     recording: RecordingArgs,
@@ -90,43 +111,68 @@ fn match_parser() -> impl TypedValueParser<Value = Match> {
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
-    let (options, recording) = (args.options()?, args.recording()?);
-    let is_barred = args.asks_to_record() && recording.is_none();
-    let service =
-        Service::new(&args.tapes, options, recording).map_err(|error| match error.kind {
-            ErrorKind::NotFound if is_barred => {
-                anyhow!("{error}, and nothing is recorded when CI is set")
-            }
-            _ => error.into(),
-        })?;
-    if is_barred {
-        tell(terminal::WARNING, "CI is set, so nothing is recorded");
-    }
-    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
-    runtime.block_on(serve(service, &args.server))
+    let is_attached = args.attach.is_some();
+    start(args).inspect_err(|error| {
+        if is_attached {
+            attach::announce_failure(error);
+        }
+    })
 }
 
-async fn serve(service: Service, args: &ServerArgs) -> anyhow::Result<ExitCode> {
-    let address = args.address()?;
+fn start(mut args: Args) -> anyhow::Result<ExitCode> {
+    if let Some(server) = attach::outer_server().filter(|_| args.attach.is_some()) {
+        ensure!(
+            !args.writes_tapes() && args.recording.redact_rules() == Default::default(),
+            "these tests run under `msgtape replay`, so the flags that record, redact, update and prune go to it"
+        );
+        attach::announce(&server)?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    args.read_variables()?;
+    let is_barred = args.writes_tapes() && std::env::var_os("CI").is_some_and(|it| !it.is_empty());
+    if is_barred {
+        args.forbid_writing();
+    }
+    let service = Service::new(&args.tapes, args.options()?, args.suite_settings()?);
+    let service = service.map_err(|error| match error.kind {
+        ErrorKind::NotFound if is_barred => {
+            anyhow!("{error}, and nothing is recorded when CI is set")
+        }
+        _ => error.into(),
+    })?;
+    if is_barred {
+        tell(terminal::WARNING, "CI is set, so no tape is recorded, updated or pruned");
+    }
+    let runtime = tokio::runtime::Runtime::new().context("cannot start the runtime")?;
+    runtime.block_on(serve(service, &args))
+}
+
+async fn serve(service: Service, args: &Args) -> anyhow::Result<ExitCode> {
+    let address = args.server.address()?;
     let server = Server::bind(address, service.clone());
     let server = server.with_context(|| format!("cannot listen on {address}"))?;
-    let credentials = if service.may_record() { Credentials::Kept } else { Credentials::Withheld };
-    let status = args.attend(&server.base_url(), credentials).await?;
+    let status = if args.attach.is_some() {
+        attach::attend(server.base_url()).await?;
+        0
+    } else {
+        args.server.attend(&server.base_url(), attach::credentials(service.may_record())).await?
+    };
     server.stop().await;
     let summary = service.finish(status == 0).await.map_err(anyhow::Error::msg)?;
-    report(&summary);
+    report(&summary, args.attach == Some(Caller::Library));
     Ok(if status == 0 { super::status(summary.is_ok()) } else { status.into() })
 }
 
-fn report(summary: &Summary) {
-    for verdict in &summary.verdicts {
-        let style = if verdict.is_ok() { terminal::SUCCESS } else { terminal::ERROR };
-        tell(style, &verdict.to_string());
-    }
-    let Summary { passed, failed, .. } = summary;
-    if passed + failed > 0 {
-        let style = if *failed == 0 { terminal::SUCCESS } else { terminal::WARNING };
-        tell(style, &format!("runs closed by tests: {passed} passed, {failed} failed"));
+fn report(summary: &Summary, is_quiet: bool) {
+    for (tone, text) in summary.parts() {
+        let style = match tone {
+            Tone::Routine if is_quiet => continue,
+            Tone::Routine if summary.failed > 0 => terminal::WARNING,
+            Tone::Routine | Tone::Good => terminal::SUCCESS,
+            Tone::Notable => terminal::WARNING,
+            Tone::Bad => terminal::ERROR,
+        };
+        tell(style, &text);
     }
 }
 
@@ -149,16 +195,56 @@ impl Args {
         })
     }
 
-    fn asks_to_record(&self) -> bool {
-        self.record_missing || !self.rerecord.is_empty()
+    fn suite_settings(&self) -> anyhow::Result<SuiteSettings> {
+        let owner = match (self.attach.is_some(), self.server.has_command()) {
+            (true, _) => Owner::Package,
+            (_, true) => Owner::Command,
+            _ => Owner::Person,
+        };
+        let (recording, prune) = (self.recording()?, self.prune);
+        Ok(SuiteSettings { recording, prune, owner, variables: attach::variables })
     }
 
     fn recording(&self) -> anyhow::Result<Option<Recording>> {
-        if !self.asks_to_record() || std::env::var_os("CI").is_some_and(|value| !value.is_empty()) {
+        let which = self.which_tapes();
+        if !which.is_any() {
             return Ok(None);
         }
         let (transport, options) =
             (self.recording.transport(&self.server)?, self.recording.options()?);
-        Ok(Some(Recording::new(transport, options, self.record_missing, &self.rerecord)?))
+        Ok(Some(Recording::new(transport, options, &which)?))
+    }
+
+    fn which_tapes(&self) -> WhichTapes {
+        let matching = self.rerecord.clone();
+        WhichTapes { missing: self.record_missing, stale: self.rerecord_stale, matching }
+    }
+
+    fn writes_tapes(&self) -> bool {
+        self.which_tapes().is_any() || self.update || self.prune
+    }
+
+    /// Without `--update` a request that changed is a miss again, as CI needs it to be.
+    fn forbid_writing(&mut self) {
+        (self.record_missing, self.rerecord_stale, self.update, self.prune) = Default::default();
+        self.rerecord.clear();
+    }
+
+    /// Most test runners take no flags of ours, so these variables stand in for them.
+    fn read_variables(&mut self) -> anyhow::Result<()> {
+        let variable = |name| std::env::var(name).unwrap_or_default();
+        match &*variable("MSGTAPE_RECORD") {
+            "" => {}
+            "missing" => self.record_missing = true,
+            "stale" => self.rerecord_stale = true,
+            "all" => self.rerecord.push("**".into()),
+            other => bail!("MSGTAPE_RECORD is {other:?}, and must be missing, stale or all"),
+        }
+        match &*variable("MSGTAPE_UPDATE") {
+            "" | "0" => {}
+            "1" => self.update = true,
+            other => bail!("MSGTAPE_UPDATE is {other:?}, and must be 1 or 0"),
+        }
+        Ok(())
     }
 }

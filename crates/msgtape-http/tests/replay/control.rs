@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use msgtape_http::replay::{Options, ProblemKind, Recording, Service};
+use msgtape_http::replay::{Options, ProblemKind, Recording, Service, SuiteSettings};
 use msgtape_http::server::{LOOPBACK, Server};
 use msgtape_http::transport::{Method, Request};
 use msgtape_tape::Overwrite;
@@ -20,12 +20,20 @@ pub struct Suite {
 pub struct Opened {
     pub client: Client,
     pub mode: Value,
-    path: String,
+    pub path: String,
 }
 
 impl Suite {
     pub fn new(path: &Path, recording: Option<Recording>) -> Self {
-        let service = Service::new(&[path.into()], Options::default(), recording).unwrap();
+        Self::with(
+            path,
+            Options::default(),
+            SuiteSettings { recording, ..SuiteSettings::default() },
+        )
+    }
+
+    pub fn with(path: &Path, options: Options, settings: SuiteSettings) -> Self {
+        let service = Service::new(&[path.into()], options, settings).unwrap();
         let server = Server::bind(LOOPBACK, service.clone()).unwrap();
         Self { service, client: Client::new(&server.base_url()), server }
     }

@@ -9,4 +9,5 @@ mod recording;
 mod refusals;
 mod runs;
 mod server;
+mod suites;
 mod vars;

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use msgtape_http::record;
-use msgtape_http::replay::{Options, Pace, Recording};
+use msgtape_http::replay::{Options, Pace, Recording, WhichTapes};
 use msgtape_http::server::{Body, Chunk, LOOPBACK, Response, Server};
 use msgtape_http::transport::{Transport, Upstream};
 use msgtape_protocol::Ending;
@@ -14,17 +14,18 @@ use serde_json::json;
 use crate::control::Suite;
 use crate::support::{Rig, Wire, asking, save, saying};
 
-fn upstream() -> Server {
+pub fn upstream() -> Server {
     let fresh = || Body::script([Chunk::now(saying("Fresh").body.bytes)], Ending::Complete);
     Server::bind(LOOPBACK, move |_| async move { Response::event_stream(fresh()) }).unwrap()
 }
 
-fn recording(upstream: &Server, missing: bool, again: &[String]) -> Option<Recording> {
+pub fn recording(upstream: &Server, missing: bool, again: &[String]) -> Option<Recording> {
     let transport = Transport::new(Upstream::parse(&upstream.base_url()).unwrap()).unwrap();
-    Recording::new(transport, record::Options::default(), missing, again).ok()
+    let which = WhichTapes { missing, matching: again.into(), ..WhichTapes::default() };
+    Recording::new(transport, record::Options::default(), &which).ok()
 }
 
-fn answer_on(tape: &Path) -> String {
+pub fn answer_on(tape: &Path) -> String {
     Tape::open(tape).unwrap().exchanges[0].response.as_ref().unwrap().reply().message.text()
 }
 
@@ -113,7 +114,8 @@ async fn chunks_pauses_and_endings_survive_recording_and_replay() {
             std::future::ready(Response::event_stream(body))
         });
         let (folder, upstream) = (tempfile::tempdir().unwrap(), upstream.unwrap());
-        let suite = Suite::new(folder.path(), recording(&upstream, true, &[]));
+        let path = folder.path().join("tide");
+        let suite = Suite::new(&path, recording(&upstream, true, &[]));
         let mut wire = Wire::connect(suite.server.address()).await;
         wire.ask(&asking("Now?")).await;
         let sender = received.recv().await.unwrap();
@@ -128,7 +130,7 @@ async fn chunks_pauses_and_endings_survive_recording_and_replay() {
         assert!(suite.service.finish(true).await.unwrap().is_ok());
 
         let options = Options { pace: Pace::RECORDED, ..Options::default() };
-        let rig = Rig::new(Tape::open(folder.path()).unwrap(), options);
+        let rig = Rig::new(Tape::open(&path).unwrap(), options);
         let (mut wire, start) = (Wire::connect(rig.server.address()).await, Instant::now());
         wire.ask(&asking("Now?")).await;
         assert_eq!(wire.chunks().await, (pieces.map(Vec::from).to_vec(), ending));

@@ -21,7 +21,7 @@ pub fn prepare(command: &mut Command, base_url: &str, credentials: Credentials) 
     if credentials == Credentials::Withheld {
         withhold_credentials(command);
     }
-    command.env("ANTHROPIC_BASE_URL", base_url);
+    command.env("ANTHROPIC_BASE_URL", base_url).env("MSGTAPE_URL", base_url);
     // Clients differ in which spelling they prefer, so both get the host.
     for (name, other) in [("NO_PROXY", "no_proxy"), ("no_proxy", "NO_PROXY")] {
         let list = env::var(name).or_else(|_| env::var(other)).unwrap_or_default();

@@ -2,17 +2,27 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use msgtape_import::load::{self, Input};
 use msgtape_tape::matching::Rules;
 use msgtape_tape::{Error, ErrorKind, Overwrite, Tape, TapeName};
 
-use super::{Recording, Refusal};
+use super::claims::{Claim, Claims};
+use super::{Owner, Recording, Refusal, SuiteSettings};
+
+/// How long a test waits for another one to finish recording the tape that they share.
+const SHARING_WAIT: Duration = Duration::from_secs(300);
+
+/// The usual name of a folder of tapes, which is taken for one even before it exists.
+const USUAL_FOLDER: &str = "tapes";
 
 #[derive(Debug)]
 pub(super) struct Library {
     sources: Vec<(PathBuf, Source)>,
     recording: Option<Recording>,
+    claims: Arc<Claims>,
 }
 
 #[derive(Debug)]
@@ -21,25 +31,42 @@ enum Source {
     /// A tape that is to be recorded again, and so need not be readable.
     Outdated,
     Folder,
-    /// Nothing yet. The first request makes it a tape, and the first run a folder of them.
+    /// Nothing yet. It becomes a folder of tapes if a run is opened, and otherwise a tape.
     Vacant,
 }
 
 /// What a run is to do.
 pub(super) enum Task<'a> {
     Replay(Vec<Tape>),
-    Record(PathBuf, Overwrite, &'a Recording),
+    Record(Claim, Overwrite, &'a Recording),
+    /// Another run is recording the tape.
+    Busy(PathBuf),
+    /// There is no such tape. This says so, and what to do.
+    Missing(String),
+}
+
+impl Task<'_> {
+    /// A replay that has nothing to serve.
+    pub fn nothing() -> Self {
+        Self::Replay(vec![Tape::default()])
+    }
 }
 
 impl Library {
-    pub fn open(
-        paths: &[PathBuf],
-        rules: &Rules,
-        recording: Option<Recording>,
-    ) -> Result<Self, Error> {
-        let mut library = Self { sources: Vec::new(), recording };
+    pub fn open(paths: &[PathBuf], rules: &Rules, settings: &SuiteSettings) -> Result<Self, Error> {
+        let recording = settings.recording.clone();
+        let mut library = Self { sources: Vec::new(), recording, claims: Arc::default() };
         for path in paths {
-            let source = library.classify(path)?;
+            let source = match settings.owner {
+                Owner::Package if path.is_file() || Tape::exists(path) => {
+                    return Err(invalid(
+                        path,
+                        "it must be a folder of tapes, and not itself a tape",
+                    ));
+                }
+                Owner::Package => Source::Folder,
+                Owner::Command | Owner::Person => library.classify(path)?,
+            };
             if let Source::Tape(tape) = &source {
                 rules.after(&tape.manifest).check().map_err(|cause| invalid(path, cause))?;
             }
@@ -56,6 +83,19 @@ impl Library {
     /// Whether it was given a tape, and not only folders that may hold some.
     pub fn names_a_tape(&self) -> bool {
         self.sources.iter().any(|(_, source)| matches!(source, Source::Tape(_) | Source::Outdated))
+    }
+
+    /// Whether a request at the root would start a recording in a place that has no tape yet.
+    pub fn has_vacancy(&self) -> bool {
+        self.sources.iter().any(|(_, source)| matches!(source, Source::Vacant))
+    }
+
+    /// The paths that runs take their tapes from by name.
+    pub fn folders(&self) -> impl Iterator<Item = &Path> {
+        let sources = self.sources.iter();
+        let folders =
+            sources.filter(|(_, source)| matches!(source, Source::Folder | Source::Vacant));
+        folders.map(|(path, _)| path.as_path())
     }
 
     /// The task of the run at the root: all the tapes, or the one that is to be recorded.
@@ -91,6 +131,19 @@ impl Library {
         self.task(name.as_str(), &path)
     }
 
+    /// As [`named`](Self::named), but it blocks while another run records the tape.
+    pub fn named_when_free(&self, name: &TapeName) -> Result<Task<'_>, Refusal> {
+        let deadline = Instant::now() + SHARING_WAIT;
+        loop {
+            match self.named(name)? {
+                Task::Busy(_) if Instant::now() < deadline => {
+                    std::thread::sleep(Duration::from_millis(20));
+                }
+                task => return Ok(task),
+            }
+        }
+    }
+
     fn classify(&self, path: &Path) -> Result<Source, Error> {
         let is_replaced = self.replaces(&name_of(path), path);
         let is_vacant =
@@ -98,8 +151,9 @@ impl Library {
         let may_fill =
             is_replaced || self.recording.as_ref().is_some_and(|recording| recording.missing);
         Ok(match path.is_dir() {
-            _ if may_fill && path != Path::new("-") && is_vacant() => Source::Vacant,
-            true if is_vacant() => return Err(invalid(path, "the folder is empty")),
+            false if may_fill && is_vacant() && path.ends_with(USUAL_FOLDER) => Source::Folder,
+            false if may_fill && is_vacant() && path != Path::new("-") => Source::Vacant,
+            true if !may_fill && is_vacant() => return Err(invalid(path, "the folder is empty")),
             true if !Tape::exists(path) => Source::Folder,
             true if is_replaced => Source::Outdated,
             _ => Source::Tape(read(path)?.into()),
@@ -108,30 +162,36 @@ impl Library {
 
     fn task(&self, name: &str, path: &Path) -> Result<Task<'_>, Refusal> {
         let is_present = is_present(path);
+        let record = |overwrite, recording| match self.claims.claim(path) {
+            Some(claim) => Task::Record(claim, overwrite, recording),
+            None => Task::Busy(path.into()),
+        };
         match &self.recording {
-            Some(recording) if !path.is_file() && recording.replaces(name, path) => {
-                Ok(Task::Record(path.into(), Overwrite::Tape, recording))
+            Some(recording) if !path.is_file() && self.replaces(name, path) => {
+                Ok(record(Overwrite::Tape, recording))
             }
             Some(recording) if !is_present && recording.missing => {
-                Ok(Task::Record(path.into(), Overwrite::Never, recording))
+                Ok(record(Overwrite::Never, recording))
             }
             _ if is_present => Ok(Task::Replay(vec![read(path)?])),
             _ => {
                 let advice = "--record-missing records it, unless CI is set";
-                Err(Refusal::new(404, format!("there is no tape at {}; {advice}", path.display())))
+                Ok(Task::Missing(format!("there is no tape at {}; {advice}", path.display())))
             }
         }
     }
 
     fn replaces(&self, name: &str, path: &Path) -> bool {
         self.recording.as_ref().is_some_and(|recording| recording.replaces(name, path))
+            && !self.claims.is_saved(path)
     }
 
     /// The tapes and cassettes below a folder. A loose response would answer every miss, so it is
     /// served only when it is named.
     fn read_folder(&self, folder: &Path) -> Result<Vec<Tape>, Error> {
         let mut tapes = Vec::new();
-        for item in load::scan(folder)?.items {
+        let items = if folder.exists() { load::scan(folder)?.items } else { Vec::new() };
+        for item in items {
             let name = item.path().strip_prefix(folder).unwrap_or(item.path());
             if item.is_tape() && self.replaces(&name.to_string_lossy(), item.path()) {
                 return Err(one_at_a_time(item.path()));
@@ -143,7 +203,8 @@ impl Library {
         if tapes.is_empty() {
             return Err(invalid(
                 folder,
-                "there is no tape in it; to serve a response file, name it",
+                "there is no tape in it, and a request outside any test's run is not recorded there; \
+                 to record one tape, name a new path, and to serve a response file, name the file",
             ));
         }
         Ok(tapes)

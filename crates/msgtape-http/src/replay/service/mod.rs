@@ -1,25 +1,37 @@
 //! One server for a whole test suite: a run at its root, and more over the control API.
 
+mod claims;
 mod control;
+mod expected;
+mod lane;
 mod library;
+mod naming;
+mod opening;
+mod prune;
 mod recording;
+mod requests;
 mod session;
+mod suite;
+mod summary;
+mod test_run;
 
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use msgtape_tape::Error;
-use tokio::sync::OnceCell;
 
-pub use recording::Recording;
+pub use naming::TestId;
+pub use recording::{Recording, WhichTapes};
+pub use summary::{Summary, Tone};
 
 use super::run::answer::{is_probe, not_replayed};
-use super::{Options, Problem, ProblemKind, Verdict, lock};
+use super::{Options, Problem, Verdict, lock};
 use crate::server::{Handler, Request, Response};
 use library::Library;
-use session::Session;
+use session::{LazySession, Session};
+use suite::Suite;
 
 /// Serves tapes and folders of tapes. Clones share one service.
 ///
@@ -28,33 +40,53 @@ use session::Session;
 #[derive(Debug, Clone)]
 pub struct Service(Arc<Shared>);
 
+/// Environment variables to set, and with `None` to remove.
+pub type Variables = BTreeMap<String, Option<String>>;
+
+/// What a [`Service`] does besides replaying. No request to it can change these.
+#[derive(Debug, Clone)]
+pub struct SuiteSettings {
+    /// Which tapes are recorded, if any.
+    pub recording: Option<Recording>,
+    /// Whether the tapes that no run opened are removed after a whole suite has passed.
+    pub prune: bool,
+    /// Who started the server.
+    pub owner: Owner,
+    /// Gives the variables that point a client at a base URL. The flag says whether its requests may
+    /// go to the upstream, and so need its credentials.
+    pub variables: fn(&str, bool) -> Variables,
+}
+
+/// Who started a server, which decides what its end means.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Owner {
+    /// It ends with a command. If that passes, it ran the whole suite, unless its tests say otherwise.
+    Command,
+    /// It ends on a signal, so only a test runner can say that the whole suite has run.
+    Person,
+    /// As `Person`. Its paths are folders of tapes, which need not exist, and it has no run at its root.
+    Package,
+}
+
 #[derive(Debug)]
 struct Shared {
     library: Library,
     options: Options,
+    settings: SuiteSettings,
     /// Opened by its first request, so that a folder which only has runs is never read whole.
-    root: OnceCell<Result<Session, String>>,
-    runs: Mutex<Runs>,
+    root: LazySession,
+    suite: Mutex<Suite>,
 }
 
-#[derive(Debug, Default)]
-struct Runs {
-    open: HashMap<String, Session>,
-    /// Each closed run's tape, and how many requests have come for it since.
-    closed: HashMap<String, (String, usize)>,
-    passed: usize,
-    failed: usize,
-}
-
-/// How everything went, when a service ends.
-#[derive(Debug, Clone, Default)]
-pub struct Summary {
-    /// Of the run at the root, unless only the control API was used, and of runs left open or called late.
-    pub verdicts: Vec<Verdict>,
-    /// How many runs were closed with a good verdict.
-    pub passed: usize,
-    /// How many were closed with a bad one, which it was up to their tests to act on.
-    pub failed: usize,
+impl Default for SuiteSettings {
+    fn default() -> Self {
+        Self {
+            recording: None,
+            prune: false,
+            owner: Owner::Command,
+            variables: |_, _| Variables::new(),
+        }
+    }
 }
 
 impl Service {
@@ -62,15 +94,11 @@ impl Service {
     pub fn new(
         paths: &[PathBuf],
         options: Options,
-        recording: Option<Recording>,
+        settings: SuiteSettings,
     ) -> Result<Self, Error> {
-        let library = Library::open(paths, &options.rules, recording)?;
-        Ok(Self(Arc::new(Shared {
-            library,
-            options,
-            root: OnceCell::new(),
-            runs: Mutex::default(),
-        })))
+        let library = Library::open(paths, &options.rules, &settings)?;
+        let (root, suite) = Default::default();
+        Ok(Self(Arc::new(Shared { library, options, settings, root, suite })))
     }
 
     /// Whether any request may go to the upstream.
@@ -78,31 +106,35 @@ impl Service {
         self.0.library.may_record()
     }
 
-    /// Ends every run. A recording at the root takes its tape's place only with `success`. It fails if the run
-    /// at the root was asked for and could not be opened.
+    /// Ends every run. Only with `success` does a recording at the root take its tape's place, and are
+    /// tapes pruned. It fails if the run at the root was asked for and could not be opened.
     pub async fn finish(&self, success: bool) -> Result<Summary, String> {
-        let Runs { open, closed, passed, failed } = std::mem::take(&mut *lock(&self.0.runs));
+        let open: Vec<_> = lock(&self.0.suite).open_runs();
         let mut verdicts = Vec::new();
-        for session in open.into_values() {
+        for run in open {
             // Its test never said that it passed, and may have died half way.
-            verdicts.push(session.close(false).await);
+            verdicts.push(run.close(self, false).await);
         }
-        let late = closed.into_values().filter(|(_, requests)| *requests > 0);
-        verdicts.extend(late.map(|(tape, requests)| {
-            let problem =
-                Problem::new(ProblemKind::Miss, "a request came after its run was closed");
-            Verdict { tape, requests, problems: vec![problem], ..Verdict::default() }
-        }));
+        verdicts.extend(lock(&self.0.suite).strays());
         verdicts.sort_by(|a, b| a.tape.cmp(&b.tape));
+
+        let has_tests = lock(&self.0.suite).has_tests();
         match self.0.root.get() {
-            Some(root) => verdicts.insert(0, root.clone()?.close(success).await),
-            None if verdicts.len() + passed + failed == 0 => {
+            Some(Ok(Session::Record(capture))) if has_tests => {
+                verdicts.insert(0, capture.abandon(OUTSIDE_ANY_RUN).await);
+            }
+            Some(root) => verdicts.insert(0, root.clone()?.close(self, success).await),
+            None if lock(&self.0.suite).has_runs() || self.0.settings.owner == Owner::Package => {}
+            None => {
                 let (tape, problems) = (self.0.library.to_string(), vec![Problem::no_request()]);
                 verdicts.push(Verdict { tape, problems, ..Verdict::default() });
             }
-            None => {}
         }
-        Ok(Summary { verdicts, passed, failed })
+
+        let suite = std::mem::take(&mut *lock(&self.0.suite));
+        let has_passed = success && verdicts.iter().all(Verdict::is_ok);
+        let unopened = prune::unopened(&self.0, &suite, has_passed);
+        Ok(Summary { verdicts, unopened, ..suite.summary })
     }
 
     async fn answer_at_root(&self, request: Request) -> Response {
@@ -114,23 +146,18 @@ impl Service {
             if is_probe(&request) && !self.0.library.names_a_tape() {
                 return not_replayed();
             }
-            // A task of its own, so that a client which hangs up cannot have it done twice.
-            let service = self.clone();
-            let _ = tokio::spawn(async move {
-                service.0.root.get_or_init(|| service.open_root()).await;
-            })
-            .await;
+            let mut suite = lock(&self.0.suite);
+            if self.0.settings.owner == Owner::Package
+                || (suite.has_tests() && self.0.library.has_vacancy())
+            {
+                return suite.refuse_stray(&request, OUTSIDE_ANY_RUN);
+            }
         }
-        match self.0.root.get() {
-            Some(Ok(session)) => session.answer(request).await,
-            Some(Err(cause)) => failure(500, cause),
-            None => failure(503, "the server is stopping"),
-        }
-    }
-
-    async fn open_root(&self) -> Result<Session, String> {
         let open = |shared: &Shared| Session::open(shared.library.root()?, shared.options.clone());
-        self.blocking(open).await.map_err(|refusal| refusal.cause)
+        match self.0.root.open(self, open).await {
+            Ok(session) => session.answer(request).await,
+            Err(cause) => failure(500, cause),
+        }
     }
 
     /// Keeps the disk off the threads that answer other runs.
@@ -144,6 +171,9 @@ impl Service {
     }
 }
 
+const OUTSIDE_ANY_RUN: &str = "came outside any test's run, so it is neither replayed nor recorded. \
+                               Give its client the base URL of the test's run";
+
 impl Handler for Service {
     async fn handle(&self, request: Request) -> Response {
         if request.uri.path().starts_with(control::PREFIX) {
@@ -153,23 +183,6 @@ impl Handler for Service {
         } else {
             self.answer_at_root(request).await
         }
-    }
-}
-
-impl Runs {
-    /// The open run with this id. A request for a closed one is counted.
-    fn route(&mut self, id: &str) -> Option<Session> {
-        if let Some((_, late)) = self.closed.get_mut(id) {
-            *late += 1;
-        }
-        self.open.get(id).cloned()
-    }
-}
-
-impl Summary {
-    /// Whether every verdict that no test has seen is good.
-    pub fn is_ok(&self) -> bool {
-        self.verdicts.iter().all(Verdict::is_ok)
     }
 }
 

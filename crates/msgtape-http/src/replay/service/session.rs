@@ -1,55 +1,100 @@
-//! A run that either replays or records.
+//! What answers a run's requests: a tape, a script, or the upstream while it is recorded.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex};
 
 use msgtape_tape::matching::Rules;
+use tokio::sync::OnceCell;
 
-use super::Refusal;
+use super::claims::Claim;
 use super::library::Task;
+use super::{Refusal, Service, Shared};
 use crate::record::{self, Recorder, Shortfall};
-use crate::replay::{Mode, Options, Problem, ProblemKind, Run, Verdict};
+use crate::replay::{Mode, Options, Problem, ProblemKind, Run, Verdict, lock};
 use crate::server::{Handler, Request, Response};
 
 #[derive(Debug, Clone)]
 pub(super) enum Session {
     Replay(Run),
+    Script(Run),
     Record(Arc<Capture>),
 }
+
+/// A session that is opened when it is first needed, or the reason why it could not be.
+#[derive(Debug, Default)]
+pub(super) struct LazySession(Arc<OnceCell<Result<Session, String>>>);
 
 #[derive(Debug)]
 pub(super) struct Capture {
     recorder: Recorder,
     tape: PathBuf,
+    claim: Mutex<Option<Claim>>,
     has_faults: bool,
     requests: AtomicUsize,
 }
 
+impl LazySession {
+    pub fn get(&self) -> Option<&Result<Session, String>> {
+        self.0.get()
+    }
+
+    pub async fn open(
+        &self,
+        service: &Service,
+        open: impl FnOnce(&Shared) -> Result<Session, Refusal> + Send + 'static,
+    ) -> Result<&Session, &str> {
+        if !self.0.initialized() {
+            // A task of its own, so that a client which hangs up cannot have it done twice.
+            let (cell, service) = (self.0.clone(), service.clone());
+            let _ = tokio::spawn(async move {
+                let open = async || service.blocking(open).await.map_err(|refusal| refusal.cause);
+                cell.get_or_init(open).await;
+            })
+            .await;
+        }
+        self.get().ok_or("the server is stopping")?.as_ref().map_err(String::as_str)
+    }
+}
+
+impl From<Session> for LazySession {
+    fn from(session: Session) -> Self {
+        Self(OnceCell::from(Ok(session)).into())
+    }
+}
+
 impl Session {
     pub fn open(task: Task<'_>, options: Options) -> Result<Self, Refusal> {
-        let (tape, overwrite, recording) = match task {
+        let (claim, overwrite, recording) = match task {
             Task::Replay(tapes) => return Ok(Self::Replay(Run::new(tapes, options)?)),
-            Task::Record(tape, overwrite, recording) => (tape, overwrite, recording),
+            Task::Missing(advice) => return Err(Refusal::new(404, advice)),
+            Task::Busy(tape) => {
+                return Err(Refusal::new(
+                    409,
+                    format!("another run is recording {}", tape.display()),
+                ));
+            }
+            Task::Record(claim, overwrite, recording) => (claim, overwrite, recording),
         };
         let Rules { vars, ignore, .. } = options.rules;
         let settings = record::Options { overwrite, vars, ignore, ..recording.options.clone() };
+        let (tape, claim) = (claim.tape.clone(), Some(claim).into());
         let recorder = Recorder::start(&tape, recording.transport.clone(), settings);
         let recorder = recorder.map_err(|error| Refusal::new(409, error))?;
         let has_faults = !options.faults.is_empty();
-        Ok(Self::Record(Capture { recorder, tape, has_faults, requests: 0.into() }.into()))
+        Ok(Self::Record(Capture { recorder, tape, claim, has_faults, requests: 0.into() }.into()))
     }
 
     pub fn mode(&self) -> Mode {
         match self {
-            Self::Replay(_) => Mode::Replay,
+            Self::Replay(_) | Self::Script(_) => Mode::Replay,
             Self::Record(_) => Mode::Record,
         }
     }
 
     pub async fn answer(&self, request: Request) -> Response {
         match self {
-            Self::Replay(run) => run.answer(request).await,
+            Self::Replay(run) | Self::Script(run) => run.answer(request).await,
             Self::Record(capture) => {
                 capture.requests.fetch_add(1, Ordering::Relaxed);
                 // Boxed, so that its size is not added to that of every replayed request.
@@ -61,7 +106,7 @@ impl Session {
     /// The misses and refusals so far. All else is known only at the end.
     pub fn so_far(&self) -> Verdict {
         let mut verdict = match self {
-            Self::Replay(run) => run.verdict(),
+            Self::Replay(run) | Self::Script(run) => run.verdict(),
             Self::Record(capture) => capture.blank_verdict(),
         };
         verdict
@@ -70,28 +115,54 @@ impl Session {
         verdict
     }
 
-    /// A recording takes its tape's place only with `success`.
-    pub async fn close(&self, success: bool) -> Verdict {
+    /// The tape is replaced or updated only with `success`.
+    pub async fn close(&self, service: &Service, success: bool) -> Verdict {
+        self.close_judged(service, success, |verdict| verdict).await
+    }
+
+    /// As [`close`](Self::close), but `judge` may alter the verdict before anything is written.
+    pub async fn close_judged(
+        &self,
+        service: &Service,
+        success: bool,
+        judge: impl FnOnce(Verdict) -> Verdict,
+    ) -> Verdict {
         match self {
-            Self::Replay(run) => run.verdict(),
-            Self::Record(capture) => capture.close(success).await,
+            Self::Replay(run) | Self::Script(run) => judge(run.verdict()),
+            Self::Record(capture) => {
+                let verdict = judge(capture.blank_verdict());
+                capture.close(service, success && verdict.is_ok(), verdict).await
+            }
         }
     }
 }
 
 impl Capture {
+    /// Throws the recording away, because its requests `happened` so.
+    pub async fn abandon(&self, happened: &str) -> Verdict {
+        self.recorder.close().await.discard();
+        let mut verdict = self.blank_verdict();
+        verdict.add_problem(Problem::new(ProblemKind::Miss, &format!("a request {happened}")));
+        verdict
+    }
+
     fn blank_verdict(&self) -> Verdict {
         let (tape, requests) =
             (self.tape.display().to_string(), self.requests.load(Ordering::Relaxed));
         Verdict { tape, mode: Mode::Record, requests, ..Verdict::default() }
     }
 
-    async fn close(&self, success: bool) -> Verdict {
+    async fn close(&self, service: &Service, success: bool, mut verdict: Verdict) -> Verdict {
         let outcome = self.recorder.finish(success).await;
-        let mut verdict = Verdict { served: outcome.exchanges, ..self.blank_verdict() };
-        let told = outcome.to_string();
+        let (told, claim) = (outcome.to_string(), lock(&self.claim).take());
+        verdict.served = outcome.exchanges;
         match outcome.shortfall {
-            None => told.lines().for_each(|line| verdict.add_note(line.into())),
+            None => {
+                told.lines().for_each(|line| verdict.add_note(line.into()));
+                lock(&service.0.suite).summary.recordings.push(told);
+                claim.into_iter().for_each(Claim::saved);
+            }
+            Some(Shortfall::NoRequest) if verdict.requests == 0 && !verdict.is_ok() => {}
             Some(Shortfall::NoRequest) => verdict.add_problem(Problem::no_request()),
             Some(_) => verdict.add_problem(Problem::new(ProblemKind::Recording, &told)),
         }
