@@ -1,0 +1,1 @@
+export { advisor, advisorError, taped, thinking, toolUse, withTape } from "./index.cjs";
