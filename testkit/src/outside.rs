@@ -3,7 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use libtest_mimic::{Arguments, Trial};
+use libtest_mimic::{Arguments, Completion, Trial};
+
+const ABSENT: &str = "it reads other people's recordings, which are not part of this repository";
 
 /// A test's name, and its body, which is given the data's folder.
 pub type Test = (&'static str, fn(&Path));
@@ -29,11 +31,11 @@ pub fn folder() -> Option<PathBuf> {
 /// ignored, not as passed.
 pub fn run(tests: &[Test]) -> ExitCode {
     let trial = |&(name, test): &Test| {
-        let body = move || {
-            test(&folder().ok_or("../shared is not there")?);
-            Ok(())
-        };
-        Trial::test(name, body).with_ignored_flag(folder().is_none())
+        Trial::ignorable_test(name, move || {
+            let Some(folder) = folder() else { return Ok(Completion::ignored_with(ABSENT)) };
+            test(&folder);
+            Ok(Completion::Completed)
+        })
     };
     libtest_mimic::run(&Arguments::from_args(), tests.iter().map(trial).collect()).exit_code()
 }

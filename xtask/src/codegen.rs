@@ -9,7 +9,7 @@ use crate::workspace::{self, root};
 
 const PICTURE_COLUMNS: usize = 110;
 
-/// Write docs/rules.md from the rules' source, and the README's picture from the command's output
+/// Write the synthetic fixtures from their scripts, docs/rules.md from the rules, and the README's picture
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  cargo xtask codegen")]
 pub struct Args {
@@ -19,6 +19,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
+    crate::fixtures::generate(args.check)?;
     for (name, content) in
         [("docs/rules.md", msgtape_rules::reference_page()), ("docs/show.svg", picture()?)]
     {

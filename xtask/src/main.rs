@@ -2,6 +2,7 @@
 
 mod bench;
 mod codegen;
+mod fixtures;
 mod interop;
 mod record;
 mod sdks;

@@ -148,8 +148,7 @@ fn is_news(folder: &Path, new: &Tape) -> bool {
 
 /// The upstream's text must not steer the terminal, and a closed pipe must not lose a recording.
 fn say(text: impl ToString) {
-    let is_active = |character: char| character.is_control() && character != '\n';
-    let _ = writeln!(std::io::stdout(), "{}", text.to_string().replace(is_active, "\u{fffd}"));
+    let _ = writeln!(std::io::stdout(), "{}", msgtape_protocol::text::inert(&text.to_string()));
 }
 
 #[cfg(test)]

@@ -41,7 +41,7 @@ mod transcript;
 mod turn;
 mod view;
 
-pub use advisor::{Gate, GateClosed, NoAdvisor, Provider, Surface};
+pub use advisor::{Gate, GateClosed, NoAdvisor, Provider, Surface, can_advise};
 pub use command::{Command, CommandError};
 pub use conversation::Conversation;
 pub use notice::Notice;

@@ -35,6 +35,8 @@ mod delta;
 mod endpoint;
 mod event;
 mod exchange;
+#[cfg(feature = "proptest")]
+pub mod generate;
 mod headers;
 pub mod json;
 pub mod limits;

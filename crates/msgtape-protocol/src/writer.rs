@@ -1,6 +1,6 @@
 //! Writes a stream event by event. To write a reply, use a [`Script`](crate::Script).
 
-use crate::json::{Field, Object};
+use crate::json::{Document, Field, Object, splice};
 use crate::{ApiError, Block, BlockKind, Delta, Message};
 
 /// Builds an SSE body, event by event.
@@ -21,7 +21,7 @@ pub struct StreamWriter {
     next_index: u64,
     events: usize,
     padded: bool,
-    pings: bool,
+    is_like_the_api: bool,
 }
 
 impl StreamWriter {
@@ -73,9 +73,10 @@ impl StreamWriter {
         Self { padded: true, ..self }
     }
 
-    /// Pads later events, and sends a ping after the first block's start, as the API does.
+    /// As the API does, pads later events, sends a ping after the first block's start, and puts a
+    /// space after each colon and comma of a [`block`](Self::block)'s input.
     pub fn like_the_api(self) -> Self {
-        Self { pings: true, ..self.padded() }
+        Self { is_like_the_api: true, ..self.padded() }
     }
 
     /// Any event, named after its `type`.
@@ -110,7 +111,7 @@ impl StreamWriter {
         self.next_index += 1;
         let event = self.indexed("content_block_start").with("content_block", content_block);
         let writer = self.event(&event);
-        if writer.pings && writer.next_index == 1 { writer.ping() } else { writer }
+        if writer.is_like_the_api && writer.next_index == 1 { writer.ping() } else { writer }
     }
 
     /// `content_block_delta`, for the latest block.
@@ -175,7 +176,8 @@ impl StreamWriter {
         let mut start = block.fields.clone();
         if block.kind.is_call() {
             let input = block.fields.raw("input").filter(|input| *input != "{}");
-            let input = input.or(block.fields.text("input"));
+            let spaced = input.filter(|_| self.is_like_the_api).and_then(spaced);
+            let input = spaced.as_deref().or(input).or(block.fields.text("input"));
             return self.call(start, &pieces(input.unwrap_or_default(), delta_chars));
         }
         let Some(prose_field) = block.kind.prose_field() else { return self.start(start).stop() };
@@ -184,6 +186,8 @@ impl StreamWriter {
         if block.kind == BlockKind::Thinking {
             let signature = Delta::Signature(block.signature().unwrap_or_default());
             let writer = self.start(start.with("signature", ""));
+            // Thinking that the API leaves out still has one delta.
+            let prose = if prose.is_empty() && writer.is_like_the_api { vec![""] } else { prose };
             return writer.deltas(&prose, Delta::Thinking).delta(signature).stop();
         }
         let citations = block.fields.document("citations");
@@ -243,6 +247,13 @@ impl StreamWriter {
 
 pub(crate) fn typed(type_name: &str) -> Object {
     Object::default().with("type", type_name)
+}
+
+fn spaced(json: &str) -> Option<String> {
+    let document = Document::parse(json).ok()?;
+    let starts = document.root().walk().map(|value| value.span().start);
+    let spaces = starts.filter(|&at| json[..at].ends_with([':', ',']));
+    Some(splice(json, spaces.map(|at| (at..at, " ".into())).collect()))
 }
 
 fn pieces(text: &str, chars: usize) -> Vec<&str> {

@@ -86,12 +86,21 @@ fn each_line_is_a_turn_however_the_lines_were_saved() {
 }
 
 #[test]
-fn the_default_model_is_the_newest_sonnet_which_thinks_anyway() {
-    let (upstream, sandbox) = (Upstream::start([]), Sandbox::new());
-    let mut command = sandbox.command(&["chat", "--settings", "settings.json"]);
-    let run = finish(command.env("ANTHROPIC_BASE_URL", upstream.server.base_url()), "One\n");
-    assert_eq!(upstream.bodies()[0]["model"], "claude-sonnet-5-6");
-    assert!(run.stderr.contains("claude-sonnet-5-6 thinks anyway"), "{run:?}");
+fn the_default_model_is_the_newest_sonnet_that_can_have_the_advisor() {
+    for (flags, lines, model, advisor) in [
+        (&[][..], "One\n", "claude-sonnet-5-5", Value::Null),
+        (&[], "/advisor opus\nOne\n", "claude-sonnet-5-5", json!("claude-opus-5-5")),
+        (&["--advisor", "Opus"], "One\n", "claude-sonnet-5-5", json!("claude-opus-5-5")),
+        (&["--advisor", OPUS], "One\n", "claude-sonnet-5", json!(OPUS)),
+    ] {
+        let (upstream, sandbox) = (Upstream::start([]), Sandbox::new());
+        let mut command = sandbox.command(&["chat", "--settings", "settings.json"]);
+        command.args(flags).env("ANTHROPIC_BASE_URL", upstream.server.base_url());
+        let run = finish(&mut command, lines);
+        let sent = &upstream.bodies()[0];
+        assert_eq!((&sent["model"], &sent["tools"][0]["model"]), (&json!(model), &advisor));
+        assert!(run.stderr.contains(&format!("{model} thinks anyway")), "{run:?}");
+    }
 }
 
 #[test]

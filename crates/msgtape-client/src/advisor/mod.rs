@@ -8,6 +8,7 @@ mod surface;
 pub(crate) use blame::{Blame, Refusals};
 pub use gate::{Gate, GateClosed, Provider};
 use msgtape_protocol::AdvisorPairError;
+pub use rank::can_advise;
 pub(crate) use rank::{candidates, choose};
 pub use surface::Surface;
 

@@ -122,9 +122,14 @@ proptest! {
     ) {
         if let Ok(body) = body(base, fallback.unwrap_or(base), setting, max_tokens) {
             let sent = body["max_tokens"].as_u64().unwrap();
-            prop_assert!((1..=u64::from(max_tokens)).contains(&sent));
+            prop_assert!((1..=u64::from(max_tokens)).contains(&sent), "max_tokens must not grow, but {sent} was sent");
             if let Some(budget) = body["thinking"]["budget_tokens"].as_u64() {
-                prop_assert!((1024..sent).contains(&budget), "{budget} of {sent}");
+                prop_assert!(
+                    (1024..sent).contains(&budget),
+                    "budget_tokens must be at least 1024 and below max_tokens, but a request to {} \
+                     has budget_tokens {budget} and max_tokens {sent}",
+                    body["model"],
+                );
             }
         }
     }

@@ -8,8 +8,23 @@ use serde_json::Value;
 
 use crate::support::{self, SONNET, build};
 
+/// A failure shows only the types of its blocks.
+#[derive(Clone)]
+struct History(Transcript);
+
+impl std::fmt::Debug for History {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let name = |block: &Block| match (block.kind, block.prose()) {
+            (BlockKind::Text, Some(text)) => format!("{text:?}"),
+            (kind, _) => format!("{kind:?}{}", if block.finished { "" } else { " (cut)" }),
+        };
+        let entry = |entry: &Entry| Vec::from_iter(entry.blocks().iter().map(name)).join(" ");
+        formatter.write_str(&Vec::from_iter(self.0.entries().iter().map(entry)).join(" | "))
+    }
+}
+
 /// Whole and cut replies, some with blank text, each followed by its results and a question.
-fn transcript() -> impl Strategy<Value = Transcript> {
+fn history() -> impl Strategy<Value = History> {
     let blank = prop::option::of(prop::sample::select(vec!["", " \n"]));
     let cut = prop::option::weighted(0.2, any::<prop::sample::Index>());
     prop::collection::vec((testkit::generate::message(), blank, cut), 1..4).prop_map(|replies| {
@@ -22,7 +37,7 @@ fn transcript() -> impl Strategy<Value = Transcript> {
             transcript.push_results(|_| Ok("ran".into()));
             transcript.push_question("Q");
         }
-        transcript
+        History(transcript)
     })
 }
 
@@ -65,26 +80,45 @@ fn speaks(block: &Block, reply: &Reply) -> bool {
     }
 }
 
+/// The first of the API's rules on a history that these messages break.
+fn broken_rule(messages: &[Value]) -> Option<&'static str> {
+    let is_advice =
+        |block: &Value| block["name"] == "advisor" || block["type"] == "advisor_tool_result";
+    let is_blank =
+        |block: &Value| block["text"].as_str().is_some_and(|text| text.trim().is_empty());
+    let is_thinking = |block: &Value| block["type"].as_str().unwrap().ends_with("thinking");
+    messages.iter().zip(&messages[1..]).find_map(|(message, next)| {
+        let (content, is_plain) = (blocks(message), message["content"].is_string());
+        let says_something = content.iter().any(|block| !is_blank(block) && !is_thinking(block));
+        let search_results = ids(message, "web_search_tool_result", "tool_use_id");
+        let rules = [
+            (!content.iter().any(is_advice), "no advisor block is left"),
+            (is_plain || says_something, "each message has more than thinking and blank text"),
+            (content.iter().all(|block| block["text"] != ""), "no text is empty"),
+            (
+                ids(message, "tool_use", "id") == ids(next, "tool_result", "tool_use_id"),
+                "each call has its result",
+            ),
+            (ids(message, "server_tool_use", "id") == search_results, "each search has its result"),
+        ];
+        rules.into_iter().find(|(holds, _)| !holds).map(|(_, rule)| rule)
+    })
+}
+
 proptest! {
     #![proptest_config(testkit::generate::config(400))]
 
     #[test]
-    fn no_advisor_block_or_empty_content_is_left_and_tool_pairs_hold(history in transcript()) {
-        let messages = stripped(&history);
-        for (message, next) in messages.iter().zip(&messages[1..]) {
-            prop_assert!(message["content"].is_string() || !blocks(message).is_empty());
-            for block in blocks(message) {
-                prop_assert!(block["name"] != "advisor" && block["type"] != "advisor_tool_result");
-                prop_assert!(block["text"] != "");
-            }
-            prop_assert_eq!(ids(message, "tool_use", "id"), ids(next, "tool_result", "tool_use_id"));
-            let results = ids(message, "web_search_tool_result", "tool_use_id");
-            prop_assert_eq!(ids(message, "server_tool_use", "id"), results);
+    fn stripping_leaves_a_valid_history(History(history) in history()) {
+        let request = build(&Settings::new(SONNET), &history);
+        if let Some(rule) = broken_rule(&stripped(&history)) {
+            let sent = support::outline(&request);
+            prop_assert!(false, "stripping must leave a valid history, in which {rule}, but it left {sent:?}");
         }
     }
 
     #[test]
-    fn roles_hold_with_a_placeholder_exactly_where_needed(history in transcript()) {
+    fn roles_hold_with_a_placeholder_exactly_where_needed(History(history) in history()) {
         let expected = history.entries().iter().filter_map(|entry| {
             let Entry::Reply(received) = entry else { return Some(("user", false)) };
             let advised = entry.blocks().iter().any(|block| block.kind.is_advisor());
@@ -96,15 +130,15 @@ proptest! {
             let has_placeholder = blocks(message).iter().any(|block| block["text"] == PLACEHOLDER);
             (message["role"].as_str().unwrap(), has_placeholder)
         });
-        prop_assert_eq!(Vec::from_iter(sent), Vec::from_iter(expected));
+        prop_assert_eq!(Vec::from_iter(sent), Vec::from_iter(expected), "only a reply that had nothing but advice gets the placeholder");
     }
 
     #[test]
-    fn stripping_twice_is_stripping_once_and_the_transcript_stays(history in transcript()) {
+    fn stripping_twice_is_stripping_once_and_the_transcript_stays(History(history) in history()) {
         let before = history.clone();
         let once = build(&Settings::new(SONNET), &history);
         let twice = build(&Settings::new(SONNET), &reread(once.body()));
-        prop_assert_eq!(once.body(), twice.body());
-        prop_assert_eq!(history, before);
+        prop_assert_eq!(once.body(), twice.body(), "a second strip must change nothing");
+        prop_assert!(history == before, "a strip must not change the transcript");
     }
 }

@@ -7,7 +7,7 @@ use super::step::{Subject, Written};
 use super::{Asked, Script, Step, fit};
 use crate::json::{Document, Json, quote};
 use crate::outline::{Messages, Outline};
-use crate::{Block, BlockKind, Response};
+use crate::{Block, BlockKind, Response, text};
 
 /// How much of the user's message a miss shows.
 const SHOWN_CHARS: usize = 300;
@@ -323,10 +323,7 @@ impl<'a> Question<'a> {
     }
 
     fn shown(&self) -> String {
-        match self.turn.text.char_indices().nth(SHOWN_CHARS) {
-            Some((end, _)) => quote(&self.turn.text[..end]) + "…",
-            None => quote(&self.turn.text),
-        }
+        quote(&text::clip(&self.turn.text, SHOWN_CHARS))
     }
 }
 

@@ -235,7 +235,12 @@ fn opening_usage(last: &Object) -> Object {
     let mut usage = StreamWriter::usage(0, 1)
         .with("cache_creation", cache.with("ephemeral_1h_input_tokens", 0))
         .with("service_tier", "standard");
-    for (key, count) in last.iter().filter(|(key, _)| key.ends_with("input_tokens")) {
+    // The final counts add up all the iterations, and the stream opens with the first.
+    let first =
+        last.document("iterations").and_then(|all| all.root().items().next().map(Object::from));
+    for (key, count) in
+        first.as_ref().unwrap_or(last).iter().filter(|(key, _)| key.ends_with("input_tokens"))
+    {
         usage.set(key, count.clone());
     }
     usage

@@ -4,9 +4,11 @@ use msgtape_protocol::{ApiError, Ending, Event, OnEvent, Parser, StreamWriter};
 use proptest::prelude::*;
 use proptest::sample::Index;
 use serde_json::Value;
-use testkit::generate::{config, damaged_stream, stream};
+use testkit::generate::{Stream, config, damaged_stream, stream};
 
 use crate::trace::Trace;
+
+const RESETS: &str = "the current type must be the open block's, and reset when that block ends";
 
 fn split<'a>(body: &'a [u8], cuts: &[Index]) -> Vec<&'a [u8]> {
     let mut ends: Vec<usize> = cuts.iter().map(|cut| cut.index(body.len() + 1)).collect();
@@ -26,7 +28,7 @@ proptest! {
     #![proptest_config(config(192))]
 
     #[test]
-    fn a_written_message_is_read_back((body, message) in stream()) {
+    fn a_written_message_is_read_back(Stream { body, message, .. } in stream()) {
         let trace = Trace::of(body);
         prop_assert_eq!(trace.joined("text"), message.text());
         prop_assert_eq!(trace.reply.message, message);
@@ -35,20 +37,20 @@ proptest! {
     }
 
     #[test]
-    fn current_type_follows_the_open_block_and_resets((body, _) in stream(), cut: Index, fails: bool) {
+    fn current_type_follows_the_open_block_and_resets(Stream { body, .. } in stream(), cut: Index, fails: bool) {
         let events: Vec<&str> = body.split_inclusive("\n\n").collect();
         let mut parser = Parser::new();
         let mut expected = None;
-        prop_assert_eq!(parser.current_type(), None);
+        prop_assert_eq!(parser.current_type(), None, "{}, but it is set at the start", RESETS);
         for event in &events[..=cut.index(events.len())] {
             let data: Value = serde_json::from_str(event.split_once("data: ").unwrap().1).unwrap();
             match data["type"].as_str().unwrap() {
                 "content_block_start" => expected = data["content_block"]["type"].as_str().map(String::from),
-                "content_block_delta" => {}
+                "content_block_delta" | "ping" => {}
                 _ => expected = None,
             }
             parser.feed(event.as_bytes(), &mut ());
-            prop_assert_eq!(parser.current_type(), expected.as_deref());
+            prop_assert_eq!(parser.current_type(), expected.as_deref(), "{}, but not after {}", RESETS, data);
             prop_assert_eq!(parser.has_ended(), data["type"] == "message_stop");
         }
         if fails {
@@ -56,7 +58,7 @@ proptest! {
         } else {
             parser.finish(Ending::Reset, &mut ());
         }
-        prop_assert_eq!(parser.current_type(), None);
+        prop_assert_eq!(parser.current_type(), None, "{}, but it outlasts a broken stream", RESETS);
     }
 
     #[test]
@@ -64,10 +66,10 @@ proptest! {
         let mut parser = Parser::new();
         for line in body.split_inclusive(|&byte| byte == b'\n') {
             parser.feed(line, &mut ());
-            prop_assert!(!parser.has_ended() || parser.current_type().is_none());
+            prop_assert!(!parser.has_ended() || parser.current_type().is_none(), "{RESETS}, but it outlasts the last event");
         }
         parser.finish(Ending::Complete, &mut ());
-        prop_assert_eq!(parser.current_type(), None);
+        prop_assert_eq!(parser.current_type(), None, "{}, but it outlasts the stream", RESETS);
     }
 
     #[test]
@@ -86,7 +88,7 @@ proptest! {
 
     #[test]
     fn any_line_ending_gives_the_same_events(
-        (body, _) in stream(),
+        Stream { body, .. } in stream(),
         ending in prop::sample::select(&["\r\n", "\r"]),
         mark in prop::sample::select(&["", "\u{feff}"]),
         cuts: Vec<Index>,
@@ -120,7 +122,7 @@ proptest! {
     #![proptest_config(config(12))]
 
     #[test]
-    fn a_cut_at_any_byte_is_never_a_success((body, _) in stream()) {
+    fn a_cut_at_any_byte_is_never_a_success(Stream { body, .. } in stream()) {
         let body = body.as_bytes();
         for cut in 0..body.len() {
             let mut open = 0;

@@ -63,12 +63,16 @@ proptest! {
 
     #[test]
     fn a_corrupted_stream_gets_its_rule(
-        (body, _) in generate::stream(), corruption in select(OF_EVENTS), which: Index,
+        generate::Stream { body, .. } in generate::stream(), corruption in select(OF_EVENTS), which: Index,
     ) {
         prop_assert_eq!(check_stream(body.as_bytes()), []);
         let mut events: Vec<_> = body.split_inclusive("\n\n").map(String::from).collect();
-        prop_assume!(corrupt(events.iter_mut(), corruption, which, ""));
-        prop_assert_eq!(ids(&check_stream(events.concat().as_bytes())), [corruption.0]);
+        let read = events.iter_mut().filter(|event| !event.starts_with("event: ping"));
+        prop_assume!(corrupt(read, corruption, which, ""));
+        let mut findings = check_stream(events.concat().as_bytes());
+        // Advice that is sent twice is also, truly, missing from the usage.
+        findings.retain(|finding| finding.rule.id != "advisor-usage-mismatch");
+        prop_assert_eq!(ids(&findings), [corruption.0]);
     }
 
     #[test]

@@ -10,7 +10,7 @@ use super::layout::{ATTRIBUTES, Listing, REPLACED};
 use crate::error::{At, Error, ErrorKind};
 
 /// Files that may wait in a folder for its first recording.
-const COMPANIONS: [&str; 4] = ["scenario.toml", ".gitkeep", ATTRIBUTES, ".DS_Store"];
+const COMPANIONS: [&str; 5] = ["scenario.toml", "script.yaml", ".gitkeep", ATTRIBUTES, ".DS_Store"];
 
 /// Whether a tape that is already there may be replaced. Nothing else ever is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -116,7 +116,7 @@ proptest! {
     #![proptest_config(testkit::generate::config(48))]
 
     #[test]
-    fn a_stream_equals_its_message_however_it_is_split((body, _) in testkit::generate::stream(), chars in 1..9usize) {
+    fn a_stream_equals_its_message_however_it_is_split(testkit::generate::Stream { body, .. } in testkit::generate::stream(), chars in 1..9usize) {
         let message = Reply::from_stream(body.as_bytes()).message;
         prop_assert_eq!(between(&body, &StreamWriter::default().stream_of(&message, chars)), [""; 0]);
         let whole = Exchange { response: Some(Response::json(200, message.to_json())), ..exchange(1, REQUEST, "") };

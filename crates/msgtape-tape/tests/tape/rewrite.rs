@@ -109,7 +109,7 @@ proptest! {
 
     #[test]
     fn a_damaged_stream_keeps_chunks_that_cover_it(body in testkit::generate::damaged_stream()) {
-        let mut response = Response::stream(body);
+        let mut response = Response::stream(body.to_vec());
         response.chunks = response.delivery().into_owned();
         if let Some(rewritten) = rewrite::response(&response, &mut |_, text: &str| Edit::each(text, "e", "\"é")) {
             prop_assert!(rewritten.chunks.is_sorted_by_key(|chunk| chunk.end));

@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use anyhow::Context;
-use msgtape_client::{Attempt, BuildError, Command, Gate, Provider, Settings, Surface, Thinking};
+use msgtape_client::{
+    Attempt, BuildError, Command, Gate, Provider, Settings, Surface, Thinking, can_advise,
+};
 use msgtape_driver::scenario::Scenario;
 use msgtape_protocol::{Catalog, Model};
 
@@ -25,7 +27,7 @@ pub struct Args {
     #[arg(long, value_name = "URL")]
     pub upstream: Option<String>,
 
-    /// The base model [default: the catalog's newest Sonnet]
+    /// The base model [default: the newest Sonnet that can have the advisor]
     #[arg(long)]
     model: Option<String>,
 
@@ -41,7 +43,7 @@ pub struct Args {
     #[arg(long, value_name = "MODE", num_args = 0..=1, default_missing_value = "on")]
     think: Option<Thinking>,
 
-    /// A model that the base model may consult, or off [default: the saved setting, else off]
+    /// A model that the base model may consult, a family such as opus, or off [default: the saved setting, else off]
     #[arg(long, value_name = "MODEL")]
     advisor: Option<String>,
 
@@ -90,6 +92,8 @@ impl Args {
     pub fn scenario(&self, file: &SettingsFile) -> anyhow::Result<Scenario> {
         let (catalog, saved) = (self.models.catalog()?, file.read()?);
         let is_added = |model: &&Model| !Catalog::builtin().models().contains(model);
+        let advisor = self.advisor.as_deref().or(saved.advisor.as_deref());
+        let model = self.model.as_deref().unwrap_or_else(|| default_model(catalog, advisor));
         let mut scenario = Scenario {
             fallback_models: self.fallback_model.clone(),
             max_tokens: Some(self.max_tokens),
@@ -100,7 +104,7 @@ impl Args {
             surface: self.surface,
             gate: self.gate(),
             models: catalog.models().iter().filter(is_added).cloned().collect(),
-            ..Scenario::new(self.model.as_deref().unwrap_or(newest_sonnet()))
+            ..Scenario::new(model)
         };
         if self.think.is_none() {
             scenario.thinking = fitted(&scenario.settings(), catalog).with_context(|| {
@@ -132,7 +136,10 @@ fn fitted(settings: &Settings, catalog: &Catalog) -> Result<Thinking, BuildError
     }
 }
 
-fn newest_sonnet() -> &'static str {
-    let sonnet = Catalog::builtin().models().iter().find(|model| model.id.contains("sonnet"));
-    &sonnet.expect("the catalog has a Sonnet").id
+/// The newest Sonnet that `advisor` can advise, or else the newest that `/advisor` will work on.
+fn default_model(catalog: &Catalog, advisor: Option<&str>) -> &'static str {
+    let ranked = Catalog::builtin().models().iter().filter(|model| model.advisor_rank.is_some());
+    let mut sonnets = ranked.map(|model| &*model.id).filter(|id| id.contains("sonnet"));
+    let is_advised = |id: &&str| advisor.is_some_and(|advisor| can_advise(catalog, id, advisor));
+    sonnets.clone().find(is_advised).or_else(|| sonnets.next()).expect("the catalog has a Sonnet")
 }

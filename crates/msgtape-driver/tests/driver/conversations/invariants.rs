@@ -50,7 +50,7 @@ fn pairing(body: &Value) {
 }
 
 /// The advisor calls that the next response must answer.
-pub fn unanswered_calls(body: &Value) -> Vec<&str> {
+fn unanswered_calls(body: &Value) -> Vec<&str> {
     let mut open = Vec::new();
     for message in items(&body["messages"]) {
         let (calls, results) =

@@ -5,6 +5,8 @@ use std::time::{Duration, SystemTime};
 
 use msgtape_client::Request;
 use msgtape_driver::{Head, Upstream};
+use msgtape_protocol::outline::Outliner;
+use msgtape_protocol::script::{Asked, Step};
 use msgtape_protocol::{ApiError, Ending, Response, StreamWriter};
 use msgtape_rules::Conversation;
 use proptest::prelude::*;
@@ -105,58 +107,39 @@ impl Server {
     }
 
     fn answer(&mut self, request: &Request, body: &Value, parts: &[Part], stop: Stop) -> String {
-        let (number, has_advisor) = (self.requests, request.advisor().is_some());
-        let envelope = StreamWriter::envelope(&format!("msg_{number}"), request.model(), 10);
-        let mut writer = StreamWriter::default().message_start(envelope);
+        let asked = Asked::of(&Outliner::default().outline(request.body().as_bytes()).unwrap());
+        let (step, seed) = (step(&asked, parts, stop), self.requests as u64);
         let mut prefix = invariants::Prefix::of_request(body);
-        for id in invariants::unanswered_calls(body) {
-            writer = writer.advisor_result(id, "Advice");
-            prefix.push(id);
+        for block in step.to_message(&asked, seed).content {
+            match block.signature() {
+                Some(signature) => drop(self.signed.insert(signature.into(), prefix.text().into())),
+                None => prefix.push(block.prose().or(block.call_id()).unwrap()),
+            }
         }
-        for (at, part) in parts.iter().enumerate() {
-            let (id, signature) =
-                (format!("srvtoolu_{number}_{at}"), format!("c2ln{number:08}{at:04}"));
-            writer = match part {
-                Part::Thinking => {
-                    self.signed.insert(signature.clone(), prefix.text().into());
-                    writer.thinking(&["Hmm"], &signature)
-                }
-                Part::Text(text) => {
-                    prefix.push(text);
-                    writer.text(&[text])
-                }
-                Part::Advice | Part::AdvisorError if !has_advisor => writer,
-                Part::Advice | Part::AdvisorError => {
-                    prefix.push(&id);
-                    prefix.push(&id);
-                    match (part, writer.advisor_call(&id)) {
-                        (Part::Advice, called) => called.advisor_result(&id, "Advice"),
-                        (_, called) => called.advisor_error(&id, "overloaded"),
-                    }
-                }
-            };
-        }
-        finish(writer, stop, number, has_advisor)
+        let stream = step.write(StreamWriter::default(), &asked, seed);
+        let Stop::OverloadedOnAdvisor = stop else { return stream };
+        let (blocks, _) = stream.rsplit_once("event: message_delta").unwrap();
+        StreamWriter::default().raw(blocks).error(&ApiError::for_status(529, "Overloaded"))
     }
 }
 
-fn as_sent(request: &Request) -> msgtape_protocol::Request {
-    let headers = Some(request.headers().chain([("x-api-key", "dummy")]).collect());
-    let body = Some(request.body().to_owned().into());
-    msgtape_protocol::Request { headers, body, ..Default::default() }
-}
-
-fn finish(mut writer: StreamWriter, stop: Stop, number: usize, has_advisor: bool) -> String {
+fn step(asked: &Asked, parts: &[Part], stop: Stop) -> Step {
+    let has_advisor = asked.advisor.is_some();
+    let owed = asked.pending_calls.iter().map(|_| &Part::Advice);
+    let mut step = owed.chain(parts).fold(Step::new(), |step, part| match part {
+        Part::Thinking => step.thinking("Hmm"),
+        Part::Text(text) => step.text(*text),
+        Part::Advice if has_advisor => step.advisor("Advice"),
+        Part::AdvisorError if has_advisor => step.advisor_error("overloaded"),
+        Part::Advice | Part::AdvisorError => step,
+    });
     if has_advisor && !matches!(stop, Stop::Plain(_) | Stop::Tool) {
-        writer = writer.advisor_call(&format!("srvtoolu_{number}"));
+        step = step.block(r#"{"type":"server_tool_use","name":"advisor"}"#);
     }
     match stop {
-        Stop::Plain(reason) => writer.finish(reason),
-        Stop::Tool | Stop::ToolBesideAdvisor => writer
-            .tool_use(&format!("toolu_{number}"), "tide", &["{\"a\":", "1}"])
-            .finish("tool_use"),
-        Stop::PausedOnAdvisor => writer.finish(if has_advisor { "pause_turn" } else { "end_turn" }),
-        Stop::OverloadedOnAdvisor => writer.error(&ApiError::for_status(529, "Overloaded")),
+        Stop::Plain(reason) => step.stop(reason),
+        Stop::Tool | Stop::ToolBesideAdvisor => step.tool("tide", r#"{"a":1}"#).delta_chars(5),
+        Stop::PausedOnAdvisor | Stop::OverloadedOnAdvisor => step,
     }
 }
 
@@ -193,4 +176,10 @@ impl Upstream for Server {
     fn now(&self) -> SystemTime {
         SystemTime::UNIX_EPOCH
     }
+}
+
+fn as_sent(request: &Request) -> msgtape_protocol::Request {
+    let headers = Some(request.headers().chain([("x-api-key", "dummy")]).collect());
+    let body = Some(request.body().to_owned().into());
+    msgtape_protocol::Request { headers, body, ..Default::default() }
 }
