@@ -35,6 +35,7 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         headers: Default::default(),
         body: QUESTION.into(),
         peer: LOOPBACK,
+        arrival: Default::default(),
     };
     for _ in 0..2 {
         RUNTIME.block_on(run.answer(request.clone()));

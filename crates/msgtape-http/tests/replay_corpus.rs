@@ -66,6 +66,7 @@ fn request(exchange: &Exchange, rewrite: fn(Json<'_>) -> String) -> Request {
         headers: headers.collect(),
         body: rewrite(body.root()).into(),
         peer: LOOPBACK,
+        arrival: Default::default(),
     }
 }
 

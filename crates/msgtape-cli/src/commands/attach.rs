@@ -5,12 +5,8 @@
 
 use std::io::{Read, Write};
 use std::net::TcpStream;
-use std::process::Command;
 
 use anyhow::{Context, ensure};
-use msgtape_http::replay::Variables;
-
-use super::server::{Credentials, environment};
 
 const SERVER_VARIABLE: &str = "MSGTAPE_URL";
 
@@ -61,18 +57,4 @@ pub fn announce(base_url: &str) -> anyhow::Result<()> {
 /// Prints the line for a server that cannot start, since Node cannot see that it has ended.
 pub fn announce_failure(error: &anyhow::Error) {
     let _ = writeln!(std::io::stdout(), "{}", serde_json::json!({"error": format!("{error:#}")}));
-}
-
-pub fn credentials(may_record: bool) -> Credentials {
-    if may_record { Credentials::Kept } else { Credentials::Withheld }
-}
-
-/// What a command would get, for a package to give its own process.
-pub fn variables(base_url: &str, may_record: bool) -> Variables {
-    let mut command = Command::new("");
-    environment::prepare(&mut command, base_url, credentials(may_record));
-    let text = |text: &std::ffi::OsStr| text.to_string_lossy().into_owned();
-    // That one must go on naming the server itself, and not a run on it.
-    let changes = command.get_envs().filter(|(name, _)| *name != SERVER_VARIABLE);
-    changes.map(|(name, value)| (text(name), value.map(text))).collect()
 }

@@ -7,7 +7,7 @@ use anstyle::Style;
 use anyhow::{Context, ensure};
 use msgtape_http::record::{Options, Outcome, Recorder, Redaction, Shortfall};
 use msgtape_http::server::Server;
-use msgtape_http::transport::{Transport, Upstream};
+use msgtape_http::transport::Upstreams;
 use msgtape_tape::matching::Rules;
 use msgtape_tape::{Overwrite, RedactRules, Var};
 
@@ -48,7 +48,7 @@ pub struct Args {
 /// The flags of every server that can record.
 #[derive(clap::Args)]
 pub struct RecordingArgs {
-    /// The server to record from [default: ANTHROPIC_BASE_URL, else the Anthropic API]
+    /// The server to record from [default: each platform's base URL variable, else its own host]
     #[arg(long, value_name = "URL")]
     upstream: Option<String>,
 
@@ -83,7 +83,7 @@ async fn record(recorder: Recorder, args: &ServerArgs) -> anyhow::Result<ExitCod
     let address = args.address()?;
     let server = Server::bind(address, recorder.clone());
     let server = server.with_context(|| format!("cannot listen on {address}"))?;
-    let status = args.attend(&server.base_url(), Credentials::Kept).await?;
+    let status = args.attend(&server.base_url(), recorder.clone(), Credentials::Kept).await?;
     server.stop().await;
     let outcome = recorder.finish(status == 0).await;
     tell(
@@ -105,14 +105,15 @@ fn exit_status(command: u8, outcome: &Outcome) -> u8 {
 
 impl RecordingArgs {
     /// The way to the upstream, which must not be `server` itself.
-    pub fn transport(&self, server: &ServerArgs) -> anyhow::Result<Transport> {
-        let upstream = Upstream::choose(self.upstream.as_deref(), variable)?;
+    pub fn transport(&self, server: &ServerArgs) -> anyhow::Result<Upstreams> {
+        let upstreams = Upstreams::choose(self.upstream.as_deref(), variable)?;
+        let upstream = upstreams.upstream();
         ensure!(
             !upstream.is_at(server.address()?),
             "the upstream {upstream} is where this server would listen; \
              name the real one with --upstream"
         );
-        Ok(Transport::new(upstream)?)
+        Ok(upstreams)
     }
 
     /// What to redact besides the defaults.

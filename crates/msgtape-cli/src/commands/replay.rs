@@ -155,7 +155,7 @@ async fn serve(service: Service, args: &Args) -> anyhow::Result<ExitCode> {
         attach::attend(server.base_url()).await?;
         0
     } else {
-        args.server.attend(&server.base_url(), attach::credentials(service.may_record())).await?
+        args.server.attend(&server.base_url(), service.clone(), service.credentials()).await?
     };
     server.stop().await;
     let summary = service.finish(status == 0).await.map_err(anyhow::Error::msg)?;
@@ -202,7 +202,7 @@ impl Args {
             _ => Owner::Person,
         };
         let (recording, prune) = (self.recording()?, self.prune);
-        Ok(SuiteSettings { recording, prune, owner, variables: attach::variables })
+        Ok(SuiteSettings { recording, prune, owner })
     }
 
     fn recording(&self) -> anyhow::Result<Option<Recording>> {

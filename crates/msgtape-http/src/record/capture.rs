@@ -3,6 +3,7 @@
 use std::time::Instant;
 
 use bytes::Bytes;
+use msgtape_protocol::platform::{EVENT_STREAM, FrameDecoder};
 use msgtape_protocol::{Defect, DefectKind, Ending, Listener, Parser, limits};
 use msgtape_tape::{Chunk, Response, is_event_stream};
 
@@ -22,6 +23,8 @@ pub(super) struct Capture {
     announced_length: Option<usize>,
     is_held_whole: bool,
     parser: Parser,
+    /// Present if the body is Bedrock's frames, which hold the events.
+    frames: Option<FrameDecoder>,
     limit: Limit,
 }
 
@@ -53,6 +56,8 @@ impl Capture {
         let announced_length = head.header("content-length").and_then(|text| text.parse().ok());
         // Clients act on an error's status without reading its body.
         let is_held_whole = is_held_whole || head.status != 200 || announced_length == Some(0);
+        let is_framed =
+            head.header("content-type").is_some_and(|name| name.starts_with(EVENT_STREAM));
         let (body, last_visible, parser, limit) = Default::default();
         Self {
             started,
@@ -62,6 +67,7 @@ impl Capture {
             announced_length,
             is_held_whole,
             parser,
+            frames: is_framed.then(FrameDecoder::default),
             limit,
         }
     }
@@ -70,17 +76,24 @@ impl Capture {
         if self.is_held_whole { Step::Hold } else { Step::Relay }
     }
 
-    /// An error names the limit that the stream has passed.
+    /// An error names the limit that the stream has passed, or its damaged frame.
     pub fn push(&mut self, chunk: &[u8]) -> Result<Step, String> {
         self.append(chunk);
         self.response.chunks.push(Chunk { end: self.body.len(), at: self.started.elapsed() });
         let had_ended = self.parser.has_ended();
-        self.parse(chunk);
+        if let Some(frames) = &mut self.frames {
+            let mut events = Vec::new();
+            frames.feed(chunk, &mut events).map_err(|error| error.to_string())?;
+            self.parser.feed(&events, &mut self.limit);
+        } else {
+            self.parse(chunk);
+        }
         if let Some(limit) = self.limit.0.take() {
             return Err(limit);
         }
         self.last_visible = chunk.trim_ascii_end().last().copied().or(self.last_visible);
-        let may_end_json = !self.response.is_stream && self.last_visible == Some(b'}');
+        let may_end_json =
+            !self.response.is_stream && self.frames.is_none() && self.last_visible == Some(b'}');
         let is_held = (self.is_held_whole && self.body.len() <= HELD_BYTES)
             || self.announced_length == Some(self.body.len());
         Ok(if is_held || may_end_json {

@@ -3,8 +3,9 @@
 use std::hash::{BuildHasher, RandomState};
 
 use hyper::HeaderMap;
-use hyper::header::{CONNECTION, CONTENT_LENGTH, HeaderValue, TRANSFER_ENCODING, VIA};
+use hyper::header::{CONNECTION, CONTENT_LENGTH, HOST, HeaderValue, TRANSFER_ENCODING, VIA};
 
+pub(super) use crate::edge::plain_headers as for_tape;
 use crate::{server, transport};
 
 /// Headers that concern one connection only.
@@ -38,13 +39,21 @@ impl Via {
 }
 
 /// The request for the upstream.
-pub(super) fn request(request: server::Request, via: Option<&Via>) -> transport::Request {
-    let path = request.target().to_owned();
-    let mut headers = end_to_end(request.headers);
+pub(super) fn request(
+    request: server::Request,
+    path: String,
+    keeps_host: bool,
+    via: Option<&Via>,
+) -> transport::Request {
+    let (headers, body) =
+        request.arrival.compressed.map_or((request.headers, request.body), |sent| *sent);
+    let host = headers.get(HOST).filter(|_| keeps_host).cloned();
+    let mut headers = end_to_end(headers);
+    headers.extend(host.map(|host| (HOST, host)));
     if let Some(entry) = via.and_then(|via| HeaderValue::try_from(&via.0).ok()) {
         headers.append(VIA, entry);
     }
-    transport::Request { method: request.method, path, headers, body: request.body }
+    transport::Request { method: request.method, path, headers, body }
 }
 
 pub(super) fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
@@ -58,9 +67,4 @@ pub(super) fn end_to_end(mut headers: HeaderMap) -> HeaderMap {
         headers.remove(name);
     }
     headers
-}
-
-/// Every header, as a tape's types hold them.
-pub(super) fn for_tape(headers: &HeaderMap) -> msgtape_tape::Headers {
-    headers.iter().map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes()))).collect()
 }

@@ -31,13 +31,15 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
+use msgtape_protocol::Endpoint;
 use tokio::sync::{oneshot, watch};
 
 pub use options::{Options, Redaction, StartError};
 pub use outcome::{Outcome, Recording, Shortfall};
 
-use crate::server::{Handler, Request, Response};
-use crate::transport::{Transport, TransportError};
+use crate::edge::{self, BatchesUrl};
+use crate::server::{Handler, REQUEST_ID, Request, Response, is_signed};
+use crate::transport::{Destination, TransportError, Upstreams};
 use client::Client;
 use forward::Via;
 use relay::Relay;
@@ -46,10 +48,13 @@ use store::Store;
 /// How long calls in flight get to end when the recording does.
 const CLOSING_GRACE: Duration = Duration::from_secs(2);
 
+const SIGNED: &str = "the request is signed for the recorder's address, so AWS would refuse it; \
+    record with --intercept, which keeps a SigV4 signature valid";
+
 /// Records one tape. It is a [`Handler`], and its clones are the same recorder.
 #[derive(Clone)]
 pub struct Recorder {
-    transport: Transport,
+    upstreams: Upstreams,
     store: Arc<Store>,
     via: Arc<Via>,
     /// Each call in flight holds a receiver.
@@ -60,12 +65,13 @@ impl Recorder {
     /// Starts recording into a folder beside `tape`. It fails now if `tape` may not be replaced.
     pub fn start(
         tape: impl AsRef<Path>,
-        transport: Transport,
+        upstreams: impl Into<Upstreams>,
         options: Options,
     ) -> Result<Self, StartError> {
+        let upstreams = upstreams.into();
         let options = options.after(tape.as_ref())?;
-        let store = Store::create(tape.as_ref(), transport.upstream(), options)?.into();
-        Ok(Self { transport, store, via: Via::unique().into(), closed: watch::Sender::new(false) })
+        let store = Store::create(tape.as_ref(), upstreams.upstream(), options)?.into();
+        Ok(Self { upstreams, store, via: Via::unique().into(), closed: watch::Sender::new(false) })
     }
 
     /// Ends the recording. With `success`, and if it is worth it, it takes the tape's place.
@@ -90,10 +96,57 @@ impl Recorder {
         self.store.tally().unreachable.clone()
     }
 
+    /// The upstream gets the client's own bytes, and the tape their first-party form.
+    async fn relay(&self, request: Request) -> Response {
+        let closed = self.closed.subscribe();
+        let ended = || refusal(503, "the recording has ended");
+        if *closed.borrow() {
+            return ended();
+        }
+        let (decoded, Destination { transport, path }) = match self.route(&request) {
+            Ok(routed) => routed,
+            Err(cause) => {
+                self.store.fail(&cause);
+                return refusal(400, &cause);
+            }
+        };
+        if let Some(objection) = self.objection(&decoded) {
+            return objection;
+        }
+        let mut exchange = self.store.admit(&decoded);
+        if let Some(exchange) = &mut exchange {
+            exchange.request.platform = decoded.arrival.platform;
+        }
+        // The API cannot lead back here, so it is spared a header that its SDKs do not send.
+        let via = (!transport.upstream().is_api()).then_some(&*self.via);
+        // A gateway that --upstream names may serve several hosts, and needs its own name.
+        let keeps_host = request.arrival.intercepted.is_some()
+            && (is_signed(&request.headers) || transport.upstream().is_loopback());
+        let (handler, answer) = oneshot::channel();
+        let relay = Relay::new(self.store.clone(), Client::new(handler, closed), exchange);
+        // A task of its own, since it must outlive a client that hangs up.
+        tokio::spawn(relay.run(transport, forward::request(request, path, keeps_host, via)));
+        answer.await.unwrap_or_else(|_| ended())
+    }
+
+    /// A request's first-party form and its destination, or why it has none.
+    fn route(&self, request: &Request) -> Result<(Request, Destination), String> {
+        let decoded = edge::decode(request).map_err(|error| error.to_string())?;
+        let destination = self.upstreams.destination(request)?;
+        if is_signed(&request.headers) && request.arrival.intercepted.is_none() {
+            // A stand-in for AWS may not look at the signature, so it gets its chance.
+            if destination.transport.upstream().is_platform() {
+                return Err(SIGNED.into());
+            }
+            self.store.note_upstream_error(SIGNED);
+        }
+        Ok((decoded, destination))
+    }
+
     /// Why a request is not relayed.
     fn objection(&self, request: &Request) -> Option<Response> {
         if self.via.is_in(&request.headers) {
-            let upstream = self.transport.upstream();
+            let upstream = self.upstreams.upstream();
             self.store.fail(&format!("the upstream {upstream} leads back to this recorder"));
         }
         if let Some(cause) = self.store.failure() {
@@ -108,22 +161,16 @@ impl Recorder {
 
 impl Handler for Recorder {
     async fn handle(&self, request: Request) -> Response {
-        let closed = self.closed.subscribe();
-        let ended = || refusal(503, "the recording has ended");
-        if *closed.borrow() {
-            return ended();
+        let (platform, batches) = (edge::platform_of(&request), BatchesUrl::of(&request));
+        let mut response = self.relay(request).await;
+        if response.headers.get("request-id").is_some_and(|id| id == REQUEST_ID) {
+            // An error of our own, which unlike the upstream's is not yet in the platform's shape.
+            return edge::encode(platform, Endpoint::Other, response).await;
         }
-        if let Some(objection) = self.objection(&request) {
-            return objection;
+        if let Some(batches) = batches {
+            batches.put_into(&mut response).await;
         }
-        let exchange = self.store.admit(&request);
-        // The API cannot lead back here, so it is spared a header that its SDKs do not send.
-        let via = (!self.transport.upstream().is_api()).then_some(&*self.via);
-        let (handler, answer) = oneshot::channel();
-        let relay = Relay::new(self.store.clone(), Client::new(handler, closed), exchange);
-        // A task of its own, since it must outlive a client that hangs up.
-        tokio::spawn(relay.run(self.transport.clone(), forward::request(request, via)));
-        answer.await.unwrap_or_else(|_| ended())
+        response
     }
 }
 

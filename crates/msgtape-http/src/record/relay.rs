@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use hyper::Method;
+use hyper::header::HOST;
 use msgtape_protocol::Ending;
+use msgtape_protocol::platform::decode_response;
 use msgtape_tape::{Endpoint, Exchange};
 
 use super::capture::{Capture, Step};
 use super::client::Client;
 use super::store::{Store, Version};
 use super::{forward, refusal};
-use crate::server::{HungUp, Response};
+use crate::server::{HungUp, Response, is_signed};
 use crate::transport::{Body, Piece, Request, Transport, TransportError};
 
 pub(super) struct Relay {
@@ -68,7 +70,12 @@ impl Relay {
         is_oauth: bool,
     ) -> Result<Ending, Interruption> {
         let (started, is_head) = (Instant::now(), request.method == Method::HEAD);
+        let has_broken_signature =
+            is_signed(&request.headers) && !request.headers.contains_key(HOST);
         let response = self.client.while_waiting(transport.send(request)).await??;
+        if has_broken_signature && matches!(response.status, 401 | 403) {
+            return Err(Interruption::Unrecordable(super::SIGNED.into()));
+        }
         self.store.learn_from_headers(&response.headers);
         // A token has to be known before the client can use it.
         self.capture = (self.exchange.is_some() || is_oauth)
@@ -118,7 +125,13 @@ impl Relay {
         let length = response.as_ref().map_or(0, |response| response.body.bytes.len());
         let version = self.committed.replace(length).map_or(Version::First, |_| Version::Amended);
         let store = self.store.clone();
-        super::blocking(move || store.commit(Exchange { response, ..exchange }, version)).await
+        let (platform, endpoint) = (exchange.request.platform, exchange.request.endpoint());
+        super::blocking(move || {
+            let decoded = response.map(|response| decode_response(platform, endpoint, response));
+            let response = decoded.transpose().map_err(|error| error.to_string())?;
+            store.commit(Exchange { response, ..exchange }, version)
+        })
+        .await
     }
 
     /// The 502 is ours and not the upstream's, so it is never recorded.

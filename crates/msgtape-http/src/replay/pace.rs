@@ -3,7 +3,6 @@
 use std::str::FromStr;
 use std::time::Duration;
 
-use bytes::Bytes;
 use hyper::header::{CONTENT_TYPE, HeaderName, HeaderValue};
 use msgtape_protocol::Ending;
 
@@ -66,7 +65,7 @@ impl Pace {
         let chunks = (0..pauses.len()).flat_map(move |nth| {
             let (start, delay) = pauses[nth];
             let end = pauses.get(nth + 1).map_or(body.len(), |(next, _)| *next);
-            chunks_of(body.slice(start..end), delay, chunk_bytes)
+            Chunk::after(delay, body.slice(start..end)).split(chunk_bytes)
         });
         Body::script(chunks, ending)
     }
@@ -85,14 +84,6 @@ impl Pace {
         pauses.sort_by_key(|(start, _)| *start);
         pauses
     }
-}
-
-/// At least one chunk, so that an empty piece keeps its delay.
-fn chunks_of(piece: Bytes, delay: Duration, size: usize) -> impl Iterator<Item = Chunk> {
-    (0..piece.len().max(1)).step_by(size).map(move |start| {
-        let bytes = piece.slice(start..start.saturating_add(size).min(piece.len()));
-        Chunk::after(if start == 0 { delay } else { Duration::ZERO }, bytes)
-    })
 }
 
 impl FromStr for Pace {

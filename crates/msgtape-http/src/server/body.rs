@@ -58,9 +58,11 @@ pub struct BodySender(mpsc::Sender<Step>);
 #[error("the client hung up")]
 pub struct HungUp;
 
+type Chunks = Peekable<Box<dyn Iterator<Item = Chunk> + Send>>;
+
 enum Source {
     Whole(Bytes),
-    Script(Peekable<Box<dyn Iterator<Item = Chunk> + Send>>, Ending),
+    Script(Chunks, Ending),
     Live(mpsc::Receiver<Step>),
     Ended(Ending),
 }
@@ -78,18 +80,73 @@ impl Body {
     }
 
     /// These chunks, each at its time, then the ending.
-    pub fn script<Chunks>(chunks: Chunks, ending: Ending) -> Self
+    pub fn script<Script>(chunks: Script, ending: Ending) -> Self
     where
-        Chunks: IntoIterator<Item = Chunk, IntoIter: Send + 'static>,
+        Script: IntoIterator<Item = Chunk, IntoIter: Send + 'static>,
     {
-        let chunks: Box<dyn Iterator<Item = Chunk> + Send> = Box::new(chunks.into_iter());
-        Self { source: Source::Script(chunks.peekable(), ending), receipt: None }
+        Self { source: Source::Script(boxed(chunks.into_iter()), ending), receipt: None }
     }
 
     /// Whatever is fed to the sender, as it comes.
     pub fn live() -> (BodySender, Self) {
         let (sender, receiver) = mpsc::channel(16);
         (BodySender(sender), Self { source: Source::Live(receiver), receipt: None })
+    }
+
+    /// All its bytes, which it still holds afterwards. A live body is awaited to its end.
+    pub(crate) async fn gather(&mut self) -> Bytes {
+        if let Source::Whole(bytes) = &self.source {
+            return bytes.clone();
+        }
+        let (chunks, ending) = self.take_script().await;
+        let chunks: Vec<_> = chunks.collect();
+        let bytes = chunks.iter().map(|chunk| &chunk.bytes[..]).collect::<Vec<_>>().concat();
+        self.source = Self::script(chunks, ending).source;
+        bytes.into()
+    }
+
+    /// Sends these bytes instead, with the same delays and ending, in chunks of the same sizes.
+    pub(crate) async fn replace(&mut self, mut bytes: Bytes) {
+        if let Source::Whole(old) = &mut self.source {
+            return *old = bytes;
+        }
+        let (old, ending) = self.take_script().await;
+        let (mut chunks, mut largest) = (Vec::new(), 1);
+        for Chunk { delay, bytes: old } in old {
+            largest = largest.max(old.len());
+            chunks.push(Chunk::after(delay, bytes.split_to(old.len().min(bytes.len()))));
+        }
+        chunks.extend(Chunk::now(bytes).split(largest));
+        self.source = Self::script(chunks, ending).source;
+    }
+
+    /// Sends what `map` makes of its chunks, with the same ending.
+    pub(crate) async fn map_chunks<Mapped>(&mut self, map: impl FnOnce(Chunks) -> Mapped)
+    where
+        Mapped: Iterator<Item = Chunk> + Send + 'static,
+    {
+        let (chunks, ending) = self.take_script().await;
+        self.source = Self::script(map(chunks), ending).source;
+    }
+
+    async fn take_script(&mut self) -> (Chunks, Ending) {
+        let mut chunks = Vec::new();
+        let ending = match std::mem::replace(&mut self.source, Source::Ended(Ending::Complete)) {
+            Source::Script(chunks, ending) => return (chunks, ending),
+            Source::Ended(ending) => ending,
+            Source::Whole(bytes) => {
+                chunks.push(Chunk::now(bytes));
+                Ending::Complete
+            }
+            Source::Live(mut steps) => loop {
+                match steps.recv().await {
+                    Some(Step::Send(bytes)) => chunks.push(Chunk::now(bytes)),
+                    Some(Step::End(ending)) => break ending,
+                    None => break Ending::ClosedEarly,
+                }
+            },
+        };
+        (boxed(chunks.into_iter()), ending)
     }
 
     pub(super) fn report_to(&mut self, report: impl FnOnce(Delivery) + Send + 'static) {
@@ -103,6 +160,10 @@ impl Body {
     }
 }
 
+fn boxed(chunks: impl Iterator<Item = Chunk> + Send + 'static) -> Chunks {
+    (Box::new(chunks) as Box<dyn Iterator<Item = Chunk> + Send>).peekable()
+}
+
 impl Chunk {
     /// Bytes to send without delay.
     pub fn now(bytes: impl Into<Bytes>) -> Self {
@@ -112,6 +173,15 @@ impl Chunk {
     /// Bytes to send after a silence.
     pub fn after(delay: Duration, bytes: impl Into<Bytes>) -> Self {
         Self { delay, bytes: bytes.into() }
+    }
+
+    /// Pieces of at most `size` bytes. There is at least one, so that an empty chunk keeps its delay.
+    pub(crate) fn split(self, size: usize) -> impl Iterator<Item = Self> {
+        let Self { delay, bytes } = self;
+        (0..bytes.len().max(1)).step_by(size).map(move |start| {
+            let piece = bytes.slice(start..start.saturating_add(size).min(bytes.len()));
+            Self::after(if start == 0 { delay } else { Duration::ZERO }, piece)
+        })
     }
 }
 

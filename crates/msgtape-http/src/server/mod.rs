@@ -17,6 +17,7 @@
 //! ```
 
 mod body;
+mod door;
 mod request;
 mod response;
 mod socket;
@@ -28,18 +29,26 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
+use msgtape_protocol::Endpoint;
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{JoinHandle, JoinSet};
 
 pub use body::{Body, BodySender, Chunk, Delivery, HungUp};
-pub use request::Request;
+pub(crate) use door::{Door, Stream};
+#[cfg(feature = "record")]
+pub(crate) use request::is_signed;
+pub use request::{Arrival, Request};
+#[cfg(feature = "record")]
+pub(crate) use response::REQUEST_ID;
 pub use response::Response;
 
-use request::Reader;
+use crate::edge;
+use request::{Reader, Unread};
 use socket::{Link, Socket};
 
 /// A free port on 127.0.0.1.
@@ -68,6 +77,10 @@ pub struct Server {
 pub trait Handler: Send + Sync + 'static {
     /// The response to one request.
     fn handle(&self, request: Request) -> impl Future<Output = Response> + Send;
+
+    /// Learns of a request that was refused before [`handle`](Self::handle) could have it, such as
+    /// one that is too large. `request` may lack its body.
+    fn refused(&self, _request: &Request, _cause: &str) {}
 }
 
 impl<F, Answer> Handler for F
@@ -95,10 +108,19 @@ impl Server {
         patience: Duration,
         handler: impl Handler,
     ) -> io::Result<Self> {
+        Self::bind_behind(door::Open, address, patience, handler)
+    }
+
+    pub(crate) fn bind_behind(
+        door: impl Door,
+        address: SocketAddr,
+        patience: Duration,
+        handler: impl Handler,
+    ) -> io::Result<Self> {
         let listener = listen(address)?;
         let address = listener.local_addr()?;
         let (stopping, stop) = watch::channel(false);
-        let site = Site { handler, reader: Reader::new(patience), patience };
+        let site = Site { door, handler, reader: Reader::new(patience), patience };
         let accepting = tokio::spawn(accept(listener, Arc::new(site), stop));
         Ok(Self { address, stopping, accepting })
     }
@@ -135,10 +157,27 @@ impl Drop for Server {
 }
 
 /// What all connections share.
-struct Site<H> {
+struct Site<D, H> {
+    door: D,
     handler: H,
     reader: Reader,
     patience: Duration,
+}
+
+impl<D, H: Handler> Site<D, H> {
+    async fn answer(&self, head: Request, body: Incoming) -> Response {
+        let (request, Unread { status, cause }) = match self.reader.read(head, body).await {
+            (request, Ok(())) => return self.handler.handle(request).await,
+            (request, Err(unread)) => (request, unread),
+        };
+        let refusal = Response::error(status, format!("msgtape: {cause}")).without_retry();
+        if cause != request::BROKE_OFF {
+            self.handler.refused(&request, &cause);
+        }
+        // Boxed, so that its size is not added to that of every request.
+        let refusal = Box::pin(edge::encode(edge::platform_of(&request), Endpoint::Other, refusal));
+        refusal.await.with_header("connection", "close")
+    }
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {
@@ -149,9 +188,9 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.listen(4096)
 }
 
-async fn accept<H: Handler>(
+async fn accept<D: Door, H: Handler>(
     listener: TcpListener,
-    site: Arc<Site<H>>,
+    site: Arc<Site<D, H>>,
     mut stop: watch::Receiver<bool>,
 ) {
     let mut connections = JoinSet::new();
@@ -174,18 +213,24 @@ async fn accept<H: Handler>(
     connections.shutdown().await;
 }
 
-async fn serve<H: Handler>(
+async fn serve<D: Door, H: Handler>(
     stream: TcpStream,
     peer: SocketAddr,
-    site: Arc<Site<H>>,
+    site: Arc<Site<D, H>>,
     mut stop: watch::Receiver<bool>,
 ) {
-    let (site, link) = (&*site, &Arc::new(Link::default()));
-    let service = service_fn(|request| async move {
-        let response = match site.reader.read(request, peer).await {
-            Ok(request) => site.handler.handle(request).await,
-            Err(refusal) => refusal,
-        };
+    // Nagle's algorithm would hold each event for 40 ms. This fails only on a dead socket.
+    let _ = stream.set_nodelay(true);
+    let admitted = tokio::select! {
+        biased;
+        admitted = site.door.admit(stream) => admitted,
+        _ = stop.changed() => None,
+    };
+    let Some((stream, intercepted)) = admitted else { return };
+    let (site, link, intercepted) = (&*site, &Arc::new(Link::default()), &intercepted);
+    let service = service_fn(|request: hyper::Request<Incoming>| async move {
+        let (head, body) = request.into_parts();
+        let response = site.answer(Request::of_head(head, peer, intercepted.clone()), body).await;
         Ok::<_, Infallible>(response.into_hyper(link.clone(), site.patience))
     });
     let socket = TokioIo::new(Socket::new(stream, link.clone(), site.patience));

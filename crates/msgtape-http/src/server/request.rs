@@ -9,12 +9,14 @@ use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
+use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Method, Uri};
+use msgtape_protocol::Platform;
 use msgtape_protocol::limits::REQUEST_BYTES;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{BUFFER_BYTES, Response};
+use super::BUFFER_BYTES;
 
 /// A request whose body has arrived in full.
 #[derive(Debug, Clone)]
@@ -29,9 +31,49 @@ pub struct Request {
     pub body: Bytes,
     /// The client's end of the connection.
     pub peer: SocketAddr,
+    /// How it came.
+    pub arrival: Arrival,
 }
 
+/// What the rest of a [`Request`] no longer shows, once it has been routed and translated.
+#[derive(Debug, Clone, Default)]
+pub struct Arrival {
+    /// The platform whose form it had, if the [edge](crate::edge) has translated it.
+    pub platform: Platform,
+    /// The host that the client believes it is talking to, if it came through the intercepting proxy.
+    pub(crate) intercepted: Option<Authority>,
+    /// The path and query as they were sent.
+    pub(crate) target: Uri,
+    /// The headers and body as they were sent, if it was signed and compressed.
+    pub(crate) compressed: Option<Box<(HeaderMap, Bytes)>>,
+}
+
+/// Why a request's body is refused.
+pub(super) struct Unread {
+    pub status: u16,
+    pub cause: String,
+}
+
+/// The client has hung up, which is no fault in its request.
+pub(super) const BROKE_OFF: &str = "the request body broke off";
+
 impl Request {
+    pub(super) fn of_head(
+        head: hyper::http::request::Parts,
+        peer: SocketAddr,
+        intercepted: Option<Authority>,
+    ) -> Self {
+        let arrival = Arrival { intercepted, target: head.uri.clone(), ..Arrival::default() };
+        Self {
+            method: head.method,
+            uri: head.uri,
+            headers: head.headers,
+            body: Bytes::new(),
+            peer,
+            arrival,
+        }
+    }
+
     /// The first value of a header, if it is text.
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.get(name)?.to_str().ok()
@@ -62,26 +104,25 @@ impl Reader {
         Self { turns: Semaphore::new(LARGE_READS), patience }
     }
 
-    /// The request, or the response that refuses it.
+    /// Gives the request its body, unless that is refused.
     pub async fn read(
         &self,
-        request: hyper::Request<Incoming>,
-        peer: SocketAddr,
-    ) -> Result<Request, Response> {
-        let (mut head, mut incoming) = request.into_parts();
-        let body = match self.collect_in_turn(&mut incoming).await {
-            Ok(body) => decompress(&mut head.headers, body).await?,
-            Err(refusal) => {
+        mut request: Request,
+        mut incoming: Incoming,
+    ) -> (Request, Result<(), Unread>) {
+        let read = match self.collect_in_turn(&mut incoming).await {
+            Ok(body) => decompress(&mut request, body).await.map(|body| request.body = body),
+            Err(unread) => {
                 // Closing on unread bytes would reset the connection, and could lose the refusal.
                 let discard = async move { while let Some(Ok(_)) = incoming.frame().await {} };
                 tokio::spawn(timeout(self.patience, discard));
-                return Err(refusal.with_header("connection", "close"));
+                Err(unread)
             }
         };
-        Ok(Request { method: head.method, uri: head.uri, headers: head.headers, body, peer })
+        (request, read)
     }
 
-    async fn collect_in_turn(&self, incoming: &mut Incoming) -> Result<Bytes, Response> {
+    async fn collect_in_turn(&self, incoming: &mut Incoming) -> Result<Bytes, Unread> {
         let announced = usize::try_from(incoming.size_hint().lower()).unwrap_or(usize::MAX);
         if announced > REQUEST_BYTES {
             return Err(too_large());
@@ -96,7 +137,7 @@ impl Reader {
         collecting.await
     }
 
-    async fn collect(&self, incoming: &mut Incoming, announced: usize) -> Result<Bytes, Response> {
+    async fn collect(&self, incoming: &mut Incoming, announced: usize) -> Result<Bytes, Unread> {
         // An announced length is only a claim, so it reserves little.
         let mut body = Vec::with_capacity(announced.min(1 << 20));
         let mut deadline = Instant::now() + self.patience;
@@ -104,7 +145,7 @@ impl Reader {
             let frame = match timeout_at(deadline, incoming.frame()).await {
                 Ok(Some(Ok(frame))) => frame,
                 Ok(None) => break,
-                Ok(Some(Err(_))) => return Err(refuse(400, "the request body broke off")),
+                Ok(Some(Err(_))) => return Err(refuse(400, BROKE_OFF)),
                 Err(_) => return Err(self.too_slow()),
             };
             let Some(data) = frame.data_ref() else { continue };
@@ -118,13 +159,20 @@ impl Reader {
         Ok(body.into())
     }
 
-    fn too_slow(&self) -> Response {
+    fn too_slow(&self) -> Unread {
         refuse(408, &format!("the request body stalled past the limit of {:?}", self.patience))
     }
 }
 
-async fn decompress(headers: &mut HeaderMap, body: Bytes) -> Result<Bytes, Response> {
+/// Whether a request has AWS's signature, which covers its host, its headers and its body.
+pub(crate) fn is_signed(headers: &HeaderMap) -> bool {
+    headers.get("authorization").is_some_and(|value| value.as_bytes().starts_with(b"AWS4-"))
+}
+
+async fn decompress(request: &mut Request, body: Bytes) -> Result<Bytes, Unread> {
+    let headers = &mut request.headers;
     let Some(encoding) = headers.get(CONTENT_ENCODING) else { return Ok(body) };
+    request.arrival.compressed = is_signed(headers).then(|| (headers.clone(), body.clone()).into());
     let compressed = std::io::Cursor::new(body);
     let decoder: Box<dyn Read + Send> = match &*encoding.as_bytes().to_ascii_lowercase() {
         b"gzip" | b"x-gzip" => Box::new(MultiGzDecoder::new(compressed)),
@@ -144,11 +192,11 @@ async fn decompress(headers: &mut HeaderMap, body: Bytes) -> Result<Bytes, Respo
     }
 }
 
-fn too_large() -> Response {
+fn too_large() -> Unread {
     let megabytes = REQUEST_BYTES / 1_000_000;
     refuse(413, &format!("the request is larger than the limit of {megabytes} MB"))
 }
 
-fn refuse(status: u16, cause: &str) -> Response {
-    Response::error(status, format!("msgtape: {cause}")).without_retry()
+fn refuse(status: u16, cause: &str) -> Unread {
+    Unread { status, cause: cause.into() }
 }

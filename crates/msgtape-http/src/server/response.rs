@@ -12,7 +12,7 @@ use super::body::Sending;
 use super::{Body, Delivery, Link};
 
 /// The `request_id` of every error that msgtape makes up.
-const REQUEST_ID: &str = "req_msgtape";
+pub(crate) const REQUEST_ID: &str = "req_msgtape";
 
 /// A response. The server adds the framing headers and `date`.
 #[derive(Debug)]

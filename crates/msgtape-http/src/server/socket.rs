@@ -8,11 +8,10 @@ use std::time::Duration;
 
 use msgtape_protocol::Ending;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
 
-use super::Delivery;
 use super::body::Receipt;
+use super::{Delivery, Stream};
 
 /// What a body asks of its socket, for when hyper's buffer is next empty.
 #[derive(Default)]
@@ -41,23 +40,37 @@ impl Link {
     }
 }
 
-pub(super) struct Socket {
-    stream: TcpStream,
+pub(super) struct Socket<S> {
+    stream: S,
     link: Arc<Link>,
     patience: Duration,
     /// Runs while the client reads nothing.
     blocked: Option<Pin<Box<Sleep>>>,
 }
 
-impl Socket {
-    pub fn new(stream: TcpStream, link: Arc<Link>, patience: Duration) -> Self {
-        // Nagle's algorithm would hold each event for 40 ms. This fails only on a dead socket.
-        let _ = stream.set_nodelay(true);
+impl<S: Stream> Socket<S> {
+    pub fn new(stream: S, link: Arc<Link>, patience: Duration) -> Self {
         Self { stream, link, patience, blocked: None }
+    }
+
+    /// Fails a write that the client has kept waiting for too long.
+    fn patiently<T>(
+        &mut self,
+        written: Poll<io::Result<T>>,
+        context: &mut Context<'_>,
+    ) -> Poll<io::Result<T>> {
+        if written.is_ready() {
+            return written;
+        }
+        let patience = self.patience;
+        ready!(
+            self.blocked.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context)
+        );
+        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
 }
 
-impl AsyncRead for Socket {
+impl<S: Stream> AsyncRead for Socket<S> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -67,7 +80,7 @@ impl AsyncRead for Socket {
     }
 }
 
-impl AsyncWrite for Socket {
+impl<S: Stream> AsyncWrite for Socket<S> {
     fn poll_write(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -84,24 +97,23 @@ impl AsyncWrite for Socket {
         let written = Pin::new(&mut self.stream).poll_write_vectored(context, slices);
         if written.is_ready() {
             self.blocked = None;
-            return written;
         }
-        let patience = self.patience;
-        ready!(
-            self.blocked.get_or_insert_with(|| Box::pin(sleep(patience))).as_mut().poll(context)
-        );
-        Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
+        self.patiently(written, context)
     }
 
     fn is_write_vectored(&self) -> bool {
         true
     }
 
-    fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        // TLS has a buffer of its own.
+        let flushed = Pin::new(&mut self.stream).poll_flush(context);
+        ready!(self.patiently(flushed, context))?;
+        self.blocked = None;
         let OnFlush { receipts, broken } = std::mem::take(&mut *self.link.lock());
         receipts.into_iter().for_each(|mut receipt| receipt.report(Delivery::Full));
         if broken == Some(Ending::Reset) {
-            self.stream.set_zero_linger()?;
+            self.stream.tcp().set_zero_linger()?;
         }
         Poll::Ready(broken.map_or(Ok(()), |_| Err(io::ErrorKind::ConnectionAborted.into())))
     }

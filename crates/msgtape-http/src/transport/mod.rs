@@ -23,6 +23,7 @@ mod decompress;
 mod error;
 mod tls;
 mod upstream;
+mod upstreams;
 
 use std::time::Duration;
 
@@ -32,7 +33,10 @@ pub use hyper::{HeaderMap, Method};
 
 pub use body::{Body, Piece};
 pub use error::TransportError;
+pub(crate) use tls::crypto_provider;
 pub use upstream::Upstream;
+pub use upstreams::Upstreams;
+pub(crate) use upstreams::{Destination, base_path, base_url_variables};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -50,7 +54,8 @@ pub struct Request {
     pub method: Method,
     /// The path and query below the upstream's base URL, such as `/v1/messages`.
     pub path: String,
-    /// The headers. The transport sets `host`, `content-length` and `accept-encoding`.
+    /// The headers. The transport adds `host` and `content-length`, and sets `accept-encoding`
+    /// unless a signature covers them.
     pub headers: HeaderMap,
     /// The body.
     pub body: Bytes,
@@ -92,7 +97,9 @@ impl Transport {
     /// Sends the request and waits for the response's head. Dropping the future hangs up.
     pub async fn send(&self, request: Request) -> Result<Response, TransportError> {
         let Request { method, path, mut headers, body } = request;
-        headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(decompress::ACCEPTED));
+        if !crate::server::is_signed(&headers) {
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(decompress::ACCEPTED));
+        }
         let sending = self.client.request(method, self.upstream.join(&path)).headers(headers);
         let mut response = match sending.body(body).send().await {
             Ok(response) => response,

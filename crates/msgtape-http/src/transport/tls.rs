@@ -12,9 +12,13 @@ use super::error::setup;
 use super::{TransportError, Upstream};
 
 /// The provider is passed in, so that the process-wide default stays the program's own choice.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
+pub(crate) fn crypto_provider() -> Arc<rustls::crypto::CryptoProvider> {
+    Arc::new(rustls::crypto::ring::default_provider())
+}
+
 pub(super) fn config(upstream: &Upstream) -> Result<ClientConfig, TransportError> {
-    #[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
-    let provider = Arc::new(rustls::crypto::ring::default_provider());
+    let provider = crypto_provider();
     let builder = ClientConfig::builder_with_provider(provider.clone());
     let builder = builder.with_safe_default_protocol_versions().map_err(setup)?;
     if !upstream.uses_tls() {

@@ -5,6 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::{Path, PathBuf};
 
 use hyper_util::client::proxy::matcher::Matcher;
+use msgtape_protocol::Platform;
 use reqwest::Url;
 
 use super::TransportError;
@@ -23,7 +24,8 @@ impl Upstream {
     /// The Anthropic API.
     pub const API: &str = "https://api.anthropic.com";
 
-    /// `flag`, else `ANTHROPIC_BASE_URL`, else the API. `variable` reads the environment, as in
+    /// `flag`, else `ANTHROPIC_BASE_URL` or a library's name for it, else the API.
+    /// `variable` reads the environment, as in
     /// `|name| std::env::var(name).ok()`; an empty value counts as none.
     ///
     /// It also honours `SSL_CERT_FILE`, and, for a host that is not loopback, `HTTPS_PROXY`,
@@ -36,8 +38,11 @@ impl Upstream {
         let url = match flag {
             Some(flag) => http_url(flag, "the upstream")?,
             None => {
-                let named = variable("ANTHROPIC_BASE_URL");
-                http_url(named.as_deref().unwrap_or(Self::API), "ANTHROPIC_BASE_URL")?
+                let mut names = super::base_url_variables(Platform::Anthropic).iter();
+                let named = names.find_map(|name| Some((*name, variable(name)?)));
+                let (name, url) = named.unwrap_or(("the upstream", Self::API.into()));
+                // LiteLLM's variable may hold the whole URL.
+                http_url(url.trim_end_matches("/v1/messages"), name)?
             }
         };
         let proxy = proxy_for(&url, variable)?;
@@ -52,6 +57,11 @@ impl Upstream {
     /// Whether the host is the Anthropic API's.
     pub fn is_api(&self) -> bool {
         self.url.host_str() == Self::API.strip_prefix("https://")
+    }
+
+    /// Whether the host is the Anthropic API's or a platform's.
+    pub(crate) fn is_platform(&self) -> bool {
+        self.url.host_str().and_then(Platform::of_host).is_some()
     }
 
     /// Whether the host is this machine.
@@ -104,7 +114,7 @@ impl Upstream {
         }
     }
 
-    fn base_path(&self) -> &str {
+    pub(super) fn base_path(&self) -> &str {
         self.url.path().trim_end_matches('/')
     }
 }

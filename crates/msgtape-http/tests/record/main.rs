@@ -4,7 +4,9 @@ mod support;
 
 mod compression;
 mod endings;
+mod intercept;
 mod outcome;
+mod platforms;
 mod relaying;
 mod secrets;
 mod tls;

@@ -5,6 +5,7 @@ mod support;
 mod control;
 mod faults;
 mod pacing;
+mod platforms;
 mod recording;
 mod refusals;
 mod runs;

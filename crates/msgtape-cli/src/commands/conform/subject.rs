@@ -7,10 +7,10 @@ use anyhow::Context;
 use msgtape_conform::{
     Adapter, DEFAULT_MODEL, Front, ReferenceClient, Runner, ScriptedUpstream, Suite,
 };
+use msgtape_http::environment::{Credentials, Environment};
 use msgtape_http::transport::Upstream;
 
 use super::args::{ClientArgs, FrontArgs, GatewayArgs, ServerArgs};
-use crate::commands::server::environment::{self, Credentials};
 
 pub enum Subject<'a> {
     Client(&'a ClientArgs),
@@ -59,13 +59,10 @@ impl Subject<'_> {
             }
             Self::Client(args) => {
                 let words = args.command.clone();
+                let environment = Environment::new(Credentials::Withheld)?;
                 let adapter = Adapter::new(move |base_url: &str| {
                     let mut command = Command::new(&words[0]);
-                    environment::prepare(
-                        command.args(&words[1..]),
-                        base_url,
-                        Credentials::Withheld,
-                    );
+                    environment.apply(command.args(&words[1..]), base_url, None);
                     command
                 });
                 Runner::client(adapter, timeout).await?

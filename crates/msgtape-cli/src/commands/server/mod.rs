@@ -1,6 +1,5 @@
 //! What `record` and `replay` share: the address, the command to run, and stopping.
 
-pub mod environment;
 pub mod signals;
 
 use std::ffi::OsString;
@@ -9,9 +8,12 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::process::ExitStatus;
 
 use anyhow::Context;
+use msgtape_http::environment::Environment;
+use msgtape_http::intercept::{Hosts, Proxy};
+use msgtape_http::server::Handler;
 use msgtape_tape::Var;
 
-pub use environment::Credentials;
+pub use msgtape_http::environment::Credentials;
 use signals::Signals;
 
 /// Flatten this into a server command's arguments, after its own positional ones.
@@ -25,10 +27,36 @@ pub struct ServerArgs {
     #[arg(long, default_value_t = 0, hide_default_value = true)]
     port: u16,
 
+    #[command(flatten)]
+    intercept: InterceptArgs,
+
     /// A command to run with ANTHROPIC_BASE_URL set. Without one, the base URL is printed, and the
     /// server runs until SIGINT or SIGTERM
     #[arg(last = true, value_name = "CMD")]
     command: Vec<OsString>,
+}
+
+/// The flags that reach a client whose base URL cannot be changed.
+#[derive(clap::Args, Clone)]
+pub struct InterceptArgs {
+    /// Be CMD's HTTPS proxy, and answer for the API's and the platforms' own hosts
+    #[arg(long)]
+    intercept: bool,
+
+    /// Answer for this host too; implies --intercept
+    #[arg(long = "intercept-host", value_name = "HOST")]
+    hosts: Vec<String>,
+}
+
+impl InterceptArgs {
+    /// A proxy in front of `handler`, if one is asked for.
+    pub fn start(&self, handler: impl Handler) -> anyhow::Result<Option<Proxy>> {
+        if !self.intercept && self.hosts.is_empty() {
+            return Ok(None);
+        }
+        let proxy = Proxy::start(handler, &Hosts::with(&self.hosts)?);
+        proxy.map(Some).context("cannot start the proxy for --intercept")
+    }
 }
 
 impl ServerArgs {
@@ -47,17 +75,44 @@ impl ServerArgs {
 
     /// Returns when the server at `base_url`, already listening, should stop: at the command's end,
     /// or without a command at SIGINT or SIGTERM. Gives the status to pass on, 0 after a clean stop.
-    pub async fn attend(&self, base_url: &str, credentials: Credentials) -> anyhow::Result<u8> {
+    ///
+    /// With `--intercept`, the server's `handler` also answers behind a proxy until then.
+    pub async fn attend(
+        &self,
+        base_url: &str,
+        handler: impl Handler,
+        credentials: Credentials,
+    ) -> anyhow::Result<u8> {
+        let proxy = self.intercept.start(handler)?;
+        let status = self.wait(base_url, proxy.as_ref(), credentials).await;
+        if let Some(proxy) = proxy {
+            proxy.stop().await;
+        }
+        status
+    }
+
+    async fn wait(
+        &self,
+        base_url: &str,
+        proxy: Option<&Proxy>,
+        credentials: Credentials,
+    ) -> anyhow::Result<u8> {
         // Whoever reads the URL may signal at once, so the handlers come first.
         let mut signals = Signals::listen().context("cannot listen for signals")?;
         let Some((program, arguments)) = self.command.split_first() else {
             let mut stdout = std::io::stdout();
-            writeln!(stdout, "{base_url}").and_then(|()| stdout.flush())?;
+            writeln!(stdout, "{base_url}")?;
+            for (name, value) in proxy.map(|proxy| proxy.variables("")).unwrap_or_default() {
+                writeln!(stdout, "{name}={}", value.display())?;
+            }
+            stdout.flush()?;
             signals.next().await;
             return Ok(0);
         };
+        let environment =
+            Environment::new(credentials).context("cannot prepare the command's environment")?;
         let mut command = tokio::process::Command::new(program);
-        environment::prepare(command.args(arguments).as_std_mut(), base_url, credentials);
+        environment.apply(command.args(arguments).as_std_mut(), base_url, proxy);
         let cannot = || format!("cannot run {}", program.display());
         let mut child = command.spawn().with_context(cannot)?;
         loop {

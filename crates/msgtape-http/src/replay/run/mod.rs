@@ -88,6 +88,10 @@ impl Run {
 
     /// The recording, a refusal or a miss.
     pub async fn answer(&self, request: Request) -> Response {
+        crate::edge::translate(self, request, |request| self.answer_first_party(request)).await
+    }
+
+    async fn answer_first_party(&self, request: Request) -> Response {
         let mut deadline = None;
         let Answer(response, delay) = loop {
             let released = self.0.released.notified();
@@ -133,5 +137,11 @@ impl Run {
 impl Handler for Run {
     fn handle(&self, request: Request) -> impl Future<Output = Response> + Send {
         self.answer(request)
+    }
+
+    fn refused(&self, _: &Request, cause: &str) {
+        let verdict = &mut lock(&self.0.state).verdict;
+        verdict.requests += 1;
+        verdict.add_problem(Problem::new(ProblemKind::Refusal, cause));
     }
 }

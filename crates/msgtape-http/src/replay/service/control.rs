@@ -12,6 +12,7 @@ use super::lane::Lane;
 use super::opening::Opening;
 use super::test_run::TestRun;
 use super::{Refusal, Service, Variables};
+use crate::environment::Environment;
 use crate::replay::{Mode, Verdict, lock};
 use crate::server::{Request, Response};
 
@@ -90,7 +91,7 @@ impl Service {
         let base_url = url_of(request, "runs", &id)?;
         let env = match &opening.lane {
             Some(lane) => lock(&self.0.suite).lane(lane)?.variables.clone(),
-            None => self.variables(&base_url),
+            None => self.variables(&base_url)?,
         };
         lock(&self.0.suite).check_room()?;
         let run = TestRun::open(self, opening).await?;
@@ -102,7 +103,7 @@ impl Service {
     fn open_lane(&self, request: &Request) -> Result<Response, Refusal> {
         let id = unguessable_id();
         let base_url = url_of(request, "lanes", &id)?;
-        let env = self.variables(&base_url);
+        let env = self.variables(&base_url)?;
         lock(&self.0.suite).add_lane(id.clone(), Lane::new(env.clone()));
         Ok(json(201, &Opened { id: &id, base_url, mode: None, env: &env }))
     }
@@ -123,8 +124,16 @@ impl Service {
         Ok(told(&closing.await.map_err(|panic| Refusal::new(500, panic))?))
     }
 
-    fn variables(&self, base_url: &str) -> Arc<Variables> {
-        (self.0.settings.variables)(base_url, self.may_record()).into()
+    fn variables(&self, base_url: &str) -> Result<Arc<Variables>, Refusal> {
+        let environment = self.0.environment.get_or_init(|| Environment::new(self.credentials()));
+        let environment = environment.as_ref().map_err(|error| Refusal::new(500, error))?;
+        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
+        // That one must go on naming the server itself, and not a run on it.
+        let changes = environment
+            .variables(base_url, None)
+            .into_iter()
+            .filter(|(name, _)| name != "MSGTAPE_URL");
+        Ok(Arc::new(changes.map(|(name, value)| (text(name), value.map(text))).collect()))
     }
 }
 

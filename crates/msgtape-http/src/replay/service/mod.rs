@@ -18,7 +18,7 @@ mod test_run;
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use msgtape_tape::Error;
 
@@ -28,6 +28,7 @@ pub use summary::{Summary, Tone};
 
 use super::run::answer::{is_probe, not_replayed};
 use super::{Options, Problem, Verdict, lock};
+use crate::environment::{Credentials, Environment};
 use crate::server::{Handler, Request, Response};
 use library::Library;
 use session::{LazySession, Session};
@@ -52,9 +53,6 @@ pub struct SuiteSettings {
     pub prune: bool,
     /// Who started the server.
     pub owner: Owner,
-    /// Gives the variables that point a client at a base URL. The flag says whether its requests may
-    /// go to the upstream, and so need its credentials.
-    pub variables: fn(&str, bool) -> Variables,
 }
 
 /// Who started a server, which decides what its end means.
@@ -76,16 +74,13 @@ struct Shared {
     /// Opened by its first request, so that a folder which only has runs is never read whole.
     root: LazySession,
     suite: Mutex<Suite>,
+    /// Made for the first run or lane.
+    environment: OnceLock<std::io::Result<Environment>>,
 }
 
 impl Default for SuiteSettings {
     fn default() -> Self {
-        Self {
-            recording: None,
-            prune: false,
-            owner: Owner::Command,
-            variables: |_, _| Variables::new(),
-        }
+        Self { recording: None, prune: false, owner: Owner::Command }
     }
 }
 
@@ -97,13 +92,18 @@ impl Service {
         settings: SuiteSettings,
     ) -> Result<Self, Error> {
         let library = Library::open(paths, &options.rules, &settings)?;
-        let (root, suite) = Default::default();
-        Ok(Self(Arc::new(Shared { library, options, settings, root, suite })))
+        let (root, suite, environment) = Default::default();
+        Ok(Self(Arc::new(Shared { library, options, settings, root, suite, environment })))
     }
 
     /// Whether any request may go to the upstream.
     pub fn may_record(&self) -> bool {
         self.0.library.may_record()
+    }
+
+    /// Whether its clients need their own credentials.
+    pub fn credentials(&self) -> Credentials {
+        if self.may_record() { Credentials::Kept } else { Credentials::Withheld }
     }
 
     /// Ends every run. Only with `success` does a recording at the root take its tape's place, and are

@@ -5,7 +5,7 @@ use std::path::Path;
 use globset::{Glob, GlobSet};
 
 use crate::record;
-use crate::transport::Transport;
+use crate::transport::Upstreams;
 
 /// Which tapes a server records.
 #[derive(Debug, Clone, Default)]
@@ -21,7 +21,7 @@ pub struct WhichTapes {
 /// Which tapes are recorded, from where and how. Only whoever starts the server can say so.
 #[derive(Debug, Clone)]
 pub struct Recording {
-    pub(super) transport: Transport,
+    pub(super) transport: Upstreams,
     pub(super) options: record::Options,
     pub(super) missing: bool,
     stale: bool,
@@ -38,13 +38,19 @@ impl WhichTapes {
 impl Recording {
     /// Fails if a glob cannot be read.
     pub fn new(
-        transport: Transport,
+        transport: impl Into<Upstreams>,
         options: record::Options,
         which: &WhichTapes,
     ) -> Result<Self, globset::Error> {
         let again = which.matching.iter().map(|glob| Glob::new(glob.trim_end_matches('/')));
         let again = GlobSet::new(again.collect::<Result<Vec<_>, _>>()?)?;
-        Ok(Self { transport, options, missing: which.missing, stale: which.stale, again })
+        Ok(Self {
+            transport: transport.into(),
+            options,
+            missing: which.missing,
+            stale: which.stale,
+            again,
+        })
     }
 
     /// Whether the tape with this name and path is recorded even if it exists.
