@@ -108,16 +108,12 @@ impl Upstreams {
             part.strip_prefix('v')
                 .is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
         };
-        let has_version = path.contains("/v1/") || base.rsplit('/').next().is_some_and(is_version);
-        let is_ours = !matches!(Endpoint::of(path), Endpoint::Other | Endpoint::OAuth);
+        let has_version = base.rsplit('/').next().is_some_and(is_version);
+        let bare = path.split_once('?').map_or(path, |(bare, _)| bare);
+        let lacks_only_version = Endpoint::route(bare) == format!("/v1{bare}");
         let path = match below_base {
+            _ if lacks_only_version && !has_version => format!("/v1{path}"),
             Some(rest) if base.ends_with(base_path(platform)) => rest.into(),
-            _ if is_ours
-                && !has_version
-                && Endpoint::route(path).starts_with(&format!("/v1{}", first_segment(path))) =>
-            {
-                format!("/v1{path}")
-            }
             _ => path.into(),
         };
         Destination { transport: self.main.clone(), path }
@@ -131,10 +127,6 @@ impl Upstreams {
         let transport = Transport::new(Upstream::choose(Some(&base), variable)?)?;
         Ok(others.entry(base).or_insert(transport).clone())
     }
-}
-
-fn first_segment(path: &str) -> &str {
-    &path[..path.match_indices(['/', '?']).nth(1).map_or(path.len(), |(at, _)| at)]
 }
 
 /// A client that came without `CONNECT` gave the port only in its `Host`.

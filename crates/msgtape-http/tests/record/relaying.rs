@@ -157,12 +157,12 @@ async fn other_paths_are_relayed_and_counted_unless_asked_for() {
     let options = Options { also: vec!["/v1/skills".into()], ..Options::default() };
     let rig = Rig::before(transport(&upstream.base_url()), options);
     let stored = ["/v1/messages/count_tokens", "/v1/models?limit=2", "/v1/skills/a"];
-    for path in ["/v1/skills/a", "/v1/skills?b", "/v1/oauth/token"].iter().chain(&stored) {
+    for path in ["/v1/agents/a", "/v1/agents?b", "/v1/oauth/token"].iter().chain(&stored) {
         assert_eq!(rig.call(Request::get(*path)).await.1, "{}");
     }
     let (tape, outcome) = rig.saved().await;
     assert_eq!(tape.exchanges.iter().map(|one| &one.request.path).collect::<Vec<_>>(), stored);
-    assert_eq!(outcome.unstored, [("/v1/skills".into(), 2)].into());
+    assert_eq!(outcome.unstored, [("/v1/agents".into(), 2)].into());
 }
 
 #[tokio::test]

@@ -92,7 +92,10 @@ impl Position {
         matches!(self, Self::System | Self::Content)
     }
 
-    pub(super) fn spell(self, text: Cow<'_, str>, _policy: Policy) -> String {
+    pub(super) fn spell(self, text: Cow<'_, str>, policy: Policy) -> String {
+        if self == Self::Model && policy.spelling {
+            return crate::platform::neutral_model(&text).into_owned();
+        }
         text.into_owned()
     }
 
