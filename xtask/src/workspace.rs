@@ -35,7 +35,8 @@ pub fn cargo() -> Command {
 pub fn build_msgtape(release: bool) -> anyhow::Result<PathBuf> {
     run(cargo()
         .args(["build", "--quiet", "--bin", "msgtape"])
-        .args(release.then_some("--release")))?;
+        // Alone, the command is built without the features that only tests need.
+        .args(if release { &["--release", "--package", "msgtape-cli"][..] } else { &[] }))?;
     Ok(target().join(if release { "release" } else { "debug" }).join("msgtape"))
 }
 

@@ -30,6 +30,7 @@
 //! ```
 
 mod replay;
+pub mod snapshot;
 
 pub use msgtape_http::replay::{Pace, Problem, ProblemKind, Verdict};
 pub use msgtape_http::server::Request;

@@ -1,7 +1,6 @@
 //! Replays every fixture through the parser and the request builder. Each is a test of its own.
 
 mod checks;
-mod events;
 mod requests;
 mod story;
 

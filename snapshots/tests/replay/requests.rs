@@ -1,70 +1,32 @@
-//! Requests as lines: one for each parameter, tool and content block.
+//! Compares the request that the client builds with the one on the tape.
 
-use msgtape_client::Request;
-use msgtape_protocol::json::{Document, Json, Kind};
-use msgtape_tape::Exchange;
-use msgtape_tape::diff::{self, Numbering};
-use msgtape_tape::redact::{Keys, Redactor};
-use similar::{ChangeTag, TextDiff};
+use msgtape_protocol::canonical::{Policy, Position, Value};
+use msgtape_protocol::json::Document;
+use msgtape_protocol::{Request, align};
+use msgtape_tape::redact::Redactor;
 
-pub fn lines(request: &Request, numbering: &mut Numbering) -> String {
-    let body = numbered(request.body().as_bytes(), numbering);
-    let mut lines = betas(request.headers());
-    for (key, value) in Document::parse(&body).unwrap().root().fields() {
-        match &*key {
-            "messages" => lines.extend(value.items().map(message)),
-            "tools" => lines.extend(value.items().map(|tool| format!("tool: {}\n", tool.raw()))),
-            _ => lines += &format!("{key}: {}\n", value.raw()),
-        }
-    }
-    lines
+/// The client's request as a tape would hold it.
+pub fn as_recorded(built: &msgtape_client::Request) -> Request {
+    let body = Redactor::default().hide_json(built.body()).into_owned();
+    Request { headers: Some(built.headers().collect()), ..Request::messages(body) }
 }
 
-/// The lines that were removed or added.
-pub fn changes(old: &str, new: &str) -> String {
-    let diff = TextDiff::from_lines(old, new);
-    let changed = diff.iter_all_changes().filter(|change| change.tag() != ChangeTag::Equal);
-    changed.map(|change| format!("{} {}", change.tag(), change.value())).collect()
-}
-
-/// How the built request differs from the recorded one, in its betas and its body.
-pub fn difference(
-    recorded: Option<&Exchange>,
-    built: &Request,
-    numbering: &mut Numbering,
-) -> String {
-    let Some(recorded) = recorded.map(|exchange| &exchange.request) else {
-        return "the tape has no such exchange".into();
-    };
+/// Each difference in the betas and the body, or nothing.
+pub fn difference(recorded: Option<&Request>, built: &Request) -> String {
+    let Some(recorded) = recorded else { return "the tape has no such exchange".into() };
     let mut text = String::new();
-    if let Some(headers) = &recorded.headers {
-        text += &changes(&betas(headers.iter()), &betas(built.headers()));
+    if let Some((old, new)) = recorded.betas().zip(built.betas()).filter(|(old, new)| old != new) {
+        text += &format!("anthropic-beta\n- {}\n+ {}\n", old.join(","), new.join(","));
     }
-    if let Some(body) = &recorded.body {
-        let redacted =
-            Redactor::default().request(&Document::parse(built.body()).unwrap(), &Keys::default());
-        let new = numbered(redacted.as_deref().unwrap_or(built.body()).as_bytes(), numbering);
-        let old = numbered(&body.bytes(), numbering);
-        let (old, new) = (Document::parse(&old).unwrap(), Document::parse(&new).unwrap());
-        text += &diff::unified_json(old.root(), new.root());
+    if let Some((old, new)) = canonical(recorded).zip(canonical(built)) {
+        let changes = align::changes("", Some(&old), Some(&new));
+        text.extend(changes.iter().flat_map(|change| change.hunks()).map(|it| format!("{it}\n")));
     }
     text
 }
 
-fn numbered(body: &[u8], numbering: &mut Numbering) -> String {
-    numbering.json(Document::from_bytes(body).expect("a request is JSON").root())
-}
-
-fn betas<'a>(headers: impl Iterator<Item = (&'a str, &'a str)>) -> String {
-    let betas = headers.filter(|(name, _)| *name == "anthropic-beta");
-    betas.map(|(_, names)| format!("anthropic-beta: {names}\n")).collect()
-}
-
-fn message(message: Json<'_>) -> String {
-    let (role, content) = (message.text("role").unwrap(), message.get("content").unwrap());
-    if content.kind() == Kind::String {
-        return format!("{role}: {}\n", content.raw());
-    }
-    let blocks = String::from_iter(content.items().flat_map(|block| ["  ", block.raw(), "\n"]));
-    format!("{role}:\n{blocks}")
+fn canonical(request: &Request) -> Option<Value> {
+    let body = request.body.as_ref()?.bytes();
+    let document = Document::from_bytes(&body).expect("a request is JSON");
+    Some(Value::of(document.root(), Position::Request, Policy::EXACT))
 }

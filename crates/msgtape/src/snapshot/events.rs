@@ -6,8 +6,8 @@ use msgtape_protocol::json::{Document, quote};
 use msgtape_protocol::{Event, Round, Tokens};
 use msgtape_tape::diff::Numbering;
 
-#[derive(Default)]
-pub struct Events {
+#[derive(Debug, Default)]
+pub(super) struct Events {
     /// Each line's start, and the deltas that it joins.
     lines: Vec<(String, Option<String>)>,
     /// The line of each open block's deltas, by index.
@@ -79,7 +79,11 @@ fn describe(event: Event<'_>, numbering: &mut Numbering) -> (Option<u64>, Vec<St
         }
         Event::Block { index, block, complete } => {
             let json = block.to_string();
-            (index, vec![numbering.json(Document::parse(&json).unwrap().root())], complete)
+            (
+                index,
+                Vec::from_iter(Document::parse(&json).map(|it| numbering.json(it.root()))),
+                complete,
+            )
         }
         Event::Error(error) => {
             return (None, vec![error.error_type.clone(), quote(&error.message)]);
@@ -94,7 +98,9 @@ fn describe(event: Event<'_>, numbering: &mut Numbering) -> (Option<u64>, Vec<St
 
 /// The whole prompt is counted, since how much of it was cached varies between recordings.
 fn usage(whose: &str, tokens: Tokens) -> String {
-    let prompt =
-        tokens.input_tokens + tokens.cache_creation_input_tokens + tokens.cache_read_input_tokens;
+    let prompt = tokens
+        .input_tokens
+        .saturating_add(tokens.cache_creation_input_tokens)
+        .saturating_add(tokens.cache_read_input_tokens);
     format!("  {whose}: {prompt} in, {} out\n", tokens.output_tokens)
 }
