@@ -20,8 +20,8 @@ pub use msgtape_protocol::{
 pub use sniff::is_event_stream;
 pub use stored::is_stored;
 pub use tape::{
-    FORMAT_VERSION, Fingerprint, Manifest, NameError, Origin, Overwrite, RedactRules, Tape,
-    TapeName, TapeWriter, Var,
+    FORMAT_VERSION, Fingerprint, Located, Locator, Manifest, NameError, Origin, Overwrite,
+    RedactRules, Tape, TapeName, TapeWriter, Var,
 };
 pub use text::read_text;
 
@@ -30,7 +30,8 @@ pub use text::read_text;
 pub mod files {
     pub use crate::error::At;
     pub use crate::sniff::Impostor;
-    pub use crate::tape::layout::{ATTRIBUTES, Part, is_left_over, is_manifest};
+    pub use crate::tape::RequestPool;
+    pub use crate::tape::layout::{ATTRIBUTES, COMMITTED, Part, STAGED, is_left_over, is_manifest};
     pub use crate::text::{
         GZIP_MARK, contains, lines, read_bounded, read_rest, to_utf8, too_large, trimmed_breaks,
     };

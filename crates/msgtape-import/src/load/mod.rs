@@ -116,7 +116,7 @@ fn within_tape(path: &Path) -> Result<Option<Input>, Error> {
     }
     let Some((number, part)) = Part::of(path).filter(|_| path.is_file()) else { return Ok(None) };
     let has_meta = folder.join(Part::Meta.file_name(number)).is_file();
-    if part == Part::Uncommitted || !(has_meta || part == Part::Meta) {
+    if part == Part::Uncommitted || !(has_meta || matches!(part, Part::Meta | Part::RequestText)) {
         return Ok(None);
     }
     let exchange = Tape::open_exchange(folder, number)?;
@@ -125,7 +125,7 @@ fn within_tape(path: &Path) -> Result<Option<Input>, Error> {
             let exchanges = vec![exchange];
             Some(Input::Tape(Tape { path: folder.into(), exchanges, ..Tape::default() }))
         }
-        Part::Request => Some(Input::Request(exchange.request)),
+        Part::Request | Part::RequestText => Some(Input::Request(exchange.request)),
         _ => exchange.response.map(Input::Response),
     })
 }

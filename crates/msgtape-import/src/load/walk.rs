@@ -47,7 +47,12 @@ impl Walk {
     }
 
     fn enters(&mut self, folder: &DirEntry) -> bool {
-        if files::is_left_over(folder.path()) {
+        if folder.file_name() == files::COMMITTED {
+            self.tape_of(folder.path());
+            return false;
+        } else if folder.file_name() == files::STAGED {
+            return false;
+        } else if files::is_left_over(folder.path()) {
             self.scan.left_over.push(folder.path().into());
             return false;
         }
@@ -60,15 +65,20 @@ impl Walk {
     fn file(&mut self, file: &DirEntry) {
         let path = file.path();
         if Part::of(path).is_some() || files::is_manifest(path) {
-            if let Some(tape) = path.parent().filter(|tape| !self.tapes.contains(*tape)) {
-                self.tapes.insert(tape.into());
-                self.add(tape, ItemKind::Tape);
-            }
+            self.tape_of(path);
         } else if file.file_name() != files::ATTRIBUTES {
             self.add(
                 path,
                 if file.file_type().is_file() { ItemKind::Found } else { ItemKind::Special },
             );
+        }
+    }
+
+    /// Lists the tape that `path` is part of, once.
+    fn tape_of(&mut self, path: &Path) {
+        if let Some(tape) = path.parent().filter(|tape| !self.tapes.contains(*tape)) {
+            self.tapes.insert(tape.into());
+            self.add(tape, ItemKind::Tape);
         }
     }
 

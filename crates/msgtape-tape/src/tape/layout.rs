@@ -1,6 +1,7 @@
 //! The names of a tape's files and of its sibling folders.
 
 use std::collections::BTreeMap;
+use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -15,8 +16,14 @@ pub const PARTIAL: &str = ".partial";
 pub const AMENDED: &str = ".amended";
 /// Ends the name of the folder that is recorded into.
 pub const RECORDING: &str = ".recording";
-/// Ends the name of the old tape, for the moment in which the new one takes its place.
-pub const REPLACED: &str = ".replaced";
+/// Ends the name of an old tape that a crash of an earlier release left beside the new one.
+const REPLACED: &str = ".replaced";
+/// The subfolder in which a change to a tape is prepared. Readers pay it no heed.
+pub const STAGED: &str = ".msgtape-staged";
+/// The subfolder whose files count in place of the tape's own, until they have been moved there.
+pub const COMMITTED: &str = ".msgtape-committed";
+/// Ends the name of an empty file in [`COMMITTED`] that stands for a removal.
+pub const REMOVED: &str = ".removed";
 
 /// One of an exchange's files.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -25,6 +32,8 @@ pub enum Part {
     Meta,
     /// A whole request body.
     Request,
+    /// A request in the form that stores only what is new.
+    RequestText,
     /// A response that is a stream.
     Stream,
     /// A response that is no stream.
@@ -50,7 +59,7 @@ pub struct Listing {
 #[derive(Debug, Default)]
 pub struct Files {
     pub meta: Option<PathBuf>,
-    pub request: Option<PathBuf>,
+    pub request: Option<(PathBuf, Part)>,
     pub response: Option<(PathBuf, Part)>,
     pub uncommitted: bool,
     /// Two files that claim to be the same part.
@@ -67,6 +76,7 @@ impl Part {
         let whole = rest.strip_suffix(PARTIAL);
         let name = whole.unwrap_or(&rest);
         let part = match name.strip_suffix(".txt").unwrap_or(name) {
+            _ if name == "request.txt" => Self::RequestText,
             "meta.json" => Self::Meta,
             "request.json" | "request" => Self::Request,
             "response.sse" => Self::Stream,
@@ -87,6 +97,7 @@ impl Part {
         let ending = match self {
             Self::Meta => ".meta.json",
             Self::Request => ".request.json",
+            Self::RequestText => ".request.txt",
             Self::Stream => ".response.sse",
             Self::Json => ".response.json",
             Self::Text => ".response.txt",
@@ -100,8 +111,20 @@ impl Listing {
     pub fn of(folder: &Path) -> Result<Self, Error> {
         let mut listing = Self::default();
         let readable = if folder.as_os_str().is_empty() { Path::new(".") } else { folder };
+        let mut paths = BTreeMap::new();
         for entry in fs::read_dir(readable).at(folder)? {
-            let path = folder.join(entry.at(folder)?.file_name());
+            let name = entry.at(folder)?.file_name();
+            paths.insert(name.clone(), folder.join(name));
+        }
+        paths.remove(OsStr::new(STAGED));
+        if paths.remove(OsStr::new(COMMITTED)).is_some()
+            && let Some(Pending { written, removed }) = pending(folder)?
+        {
+            removed.iter().for_each(|name| drop(paths.remove(OsStr::new(name))));
+            let committed = folder.join(COMMITTED);
+            paths.extend(written.iter().map(|name| (name.into(), committed.join(name))));
+        }
+        for path in paths.into_values() {
             if let Some((number, part)) = Part::of(&path) {
                 listing.exchanges.entry(number).or_default().add(part, &path);
             } else if is_manifest(&path) {
@@ -125,13 +148,41 @@ impl Files {
         let earlier = match part {
             Part::Uncommitted => return self.uncommitted = true,
             Part::Meta => self.meta.replace(path.into()),
-            Part::Request => self.request.replace(path.into()),
+            Part::Request | Part::RequestText => {
+                self.request.replace((path.into(), part)).map(|(earlier, _)| earlier)
+            }
             _ => self.response.replace((path.into(), part)).map(|(earlier, _)| earlier),
         };
         if let Some(earlier) = earlier {
             self.clash = Some((earlier, path.into()));
         }
     }
+}
+
+/// The names of the files that a committed change has still to move into place or to remove.
+#[derive(Debug, Default)]
+pub struct Pending {
+    pub written: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+/// Only a tape's own files count, so that a folder from elsewhere can replace nothing else.
+pub fn pending(folder: &Path) -> Result<Option<Pending>, Error> {
+    let committed = folder.join(COMMITTED);
+    if !committed.symlink_metadata().is_ok_and(|found| found.is_dir()) {
+        return Ok(None);
+    }
+    let is_own = |name: &str| Part::of(name.as_ref()).is_some() || is_manifest(name.as_ref());
+    let mut pending = Pending::default();
+    for entry in fs::read_dir(&committed).at(&committed)? {
+        let name = entry.at(&committed)?.file_name().to_string_lossy().into_owned();
+        match name.strip_suffix(REMOVED) {
+            Some(name) if is_own(name) => pending.removed.push(name.into()),
+            None if is_own(&name) || name == ATTRIBUTES => pending.written.push(name),
+            _ => {}
+        }
+    }
+    Ok(Some(pending))
 }
 
 /// Whether a file is named like a tape's manifest.

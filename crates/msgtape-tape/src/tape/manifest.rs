@@ -5,22 +5,30 @@ use std::path::Path;
 
 use msgtape_protocol::json::{Document, Json, Kind};
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::ser::Error as _;
+use serde::{Deserialize, Serialize, Serializer};
+use serde_json::{Map, Value};
 
-use crate::{Error, read_text};
+use super::journal::Lock;
+use super::layout::{COMMITTED, MANIFEST};
+use crate::{Error, read_text, redact};
 
 /// The version of the tape format that is written, and the newest that is read.
-pub const FORMAT_VERSION: u64 = 1;
+pub const FORMAT_VERSION: u64 = 2;
 
-const FIELDS: [&str; 10] = [
-    "version", "origin", "source", "created", "seconds", "facts", "redact", "vars", "ignore",
-    "also",
+const FIELDS: [&str; 11] = [
+    "version", "stale", "origin", "source", "created", "seconds", "facts", "redact", "vars",
+    "ignore", "also",
 ];
 
 /// A tape's `tape.json`. Every field may be left out.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Manifest {
+    /// The first and last number of each run of exchanges whose requests are
+    /// [`stale`](crate::Request::stale). A tape that is written takes them from its requests.
+    #[serde(serialize_with = "on_one_line", skip_serializing_if = "Vec::is_empty")]
+    pub stale: Vec<[usize; 2]>,
     /// How the tape was made, if it says.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub origin: Option<Origin>,
@@ -35,7 +43,7 @@ pub struct Manifest {
     pub seconds: Option<u64>,
     /// What the tape remembers of the machine that recorded it, by the name of each fact.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub facts: BTreeMap<String, serde_json::Value>,
+    pub facts: BTreeMap<String, Value>,
     /// What was redacted besides the defaults.
     #[serde(skip_serializing_if = "RedactRules::is_empty")]
     pub redact: RedactRules,
@@ -115,8 +123,9 @@ impl Manifest {
 
     /// The manifest in a tape's folder, or the defaults if there is none. No exchange is read.
     pub fn of_tape(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(super::layout::MANIFEST);
-        if path.is_file() { Self::read(&path) } else { Ok(Self::default()) }
+        let _lock = Lock::to_read(folder);
+        let paths = [folder.join(COMMITTED).join(MANIFEST), folder.join(MANIFEST)];
+        paths.iter().find(|path| path.is_file()).map_or(Ok(Self::default()), |it| Self::read(it))
     }
 
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
@@ -131,14 +140,16 @@ impl Manifest {
         })
     }
 
-    pub(crate) fn to_json(&self) -> String {
+    /// With the author's own fields of the file that it replaces.
+    pub(crate) fn to_json(&self, replaced: Option<&Path>) -> String {
         #[derive(Serialize)]
         struct Versioned<'a> {
             version: u64,
             #[serde(flatten)]
             manifest: &'a Manifest,
         }
-        to_file(&Versioned { version: FORMAT_VERSION, manifest: self })
+        let manifest = &Self { redact: redact::storable(&self.redact), ..self.clone() };
+        to_file(&Versioned { version: FORMAT_VERSION, manifest }, replaced, &FIELDS)
     }
 }
 
@@ -193,6 +204,34 @@ pub(super) fn check_spelling(object: Json<'_>, known: &[&str]) -> Result<(), Str
     })
 }
 
-pub(super) fn to_file(value: &impl Serialize) -> String {
-    serde_json::to_string_pretty(value).expect("our own structs always serialise") + "\n"
+/// The format version that a manifest states.
+pub(super) fn version(path: Option<&Path>) -> u64 {
+    fields_in(path).get("version").and_then(Value::as_u64).unwrap_or(1)
+}
+
+/// `value`, and after it those fields of the file `replaced` that are not `known`.
+pub(super) fn to_file(value: &impl Serialize, replaced: Option<&Path>, known: &[&str]) -> String {
+    #[derive(Serialize)]
+    struct Both<'a, T> {
+        #[serde(flatten)]
+        ours: &'a T,
+        #[serde(flatten)]
+        theirs: Map<String, Value>,
+    }
+    let mut theirs = fields_in(replaced);
+    theirs.retain(|key, _| !known.contains(&&**key));
+    let json = serde_json::to_string_pretty(&Both { ours: value, theirs });
+    json.expect("our own structs always serialise") + "\n"
+}
+
+fn fields_in(path: Option<&Path>) -> Map<String, Value> {
+    path.and_then(|path| read_object(path, |_| Ok(())).ok()).unwrap_or_default()
+}
+
+/// Indented, a long list of numbers would fill thousands of lines of a pull request.
+pub(super) fn on_one_line<S: Serializer>(
+    list: &impl Serialize,
+    serializer: S,
+) -> Result<S::Ok, S::Error> {
+    serde_json::value::to_raw_value(list).map_err(S::Error::custom)?.serialize(serializer)
 }

@@ -3,21 +3,28 @@
 use std::path::Path;
 use std::time::Duration;
 
-use msgtape_protocol::Ending;
-use serde::ser::Error as _;
-use serde::{Deserialize, Serialize, Serializer};
+use msgtape_protocol::{Ending, Platform};
+use serde::{Deserialize, Serialize};
 
-use super::manifest::{check_spelling, read_object};
+use super::manifest::{check_spelling, on_one_line, read_object, to_file};
 use super::restore::sha256;
-use crate::{Chunk, Error, Exchange, Headers};
+use crate::{Chunk, Error, Headers, Request, RequestBody, Response};
 
+/// Without any of the first four fields, a request that builds on another has those of that one.
 #[derive(Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Meta {
-    pub method: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    method: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub path: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub request_headers: Option<Headers>,
+    platform: Option<Platform>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_headers: Option<Headers>,
+    /// Whether the request had a body, which tells a lost file from one that never was.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub has_request: Option<bool>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
     #[serde(alias = "headers", skip_serializing_if = "Headers::is_empty")]
@@ -33,7 +40,9 @@ pub struct Meta {
     pub ending: Option<Ending>,
 }
 
-const FIELDS: [&str; 10] = [
+const FIELDS: [&str; 12] = [
+    "platform",
+    "has_request",
     "method",
     "path",
     "request_headers",
@@ -66,35 +75,66 @@ impl Meta {
         let within = self.chunks.iter().take_while(|&&(end, _)| end <= length);
         within.map(|&(end, ms)| Chunk { end, at: Duration::from_millis(ms.into()) }).collect()
     }
-}
 
-impl From<&Exchange> for Meta {
-    fn from(Exchange { request, response, .. }: &Exchange) -> Self {
+    /// The request without its body. `base` is the one that it builds on.
+    pub fn request(&self, base: Option<&Request>) -> Request {
+        let is_silent = self.method.is_none()
+            && self.path.is_none()
+            && self.platform.is_none()
+            && self.request_headers.is_none();
+        if let Some(base) = base.filter(|_| is_silent) {
+            return Request { body: None, stale: false, ..base.clone() };
+        }
+        let usual = Request::default();
+        Request {
+            method: self.method.as_deref().map_or(usual.method, str::to_ascii_uppercase),
+            path: self.path.clone().unwrap_or(usual.path),
+            platform: self.platform.unwrap_or_default(),
+            headers: self.request_headers.clone(),
+            ..usual
+        }
+    }
+
+    pub fn of_response(response: Option<&Response>) -> Self {
         let milliseconds = |time: Duration| u32::try_from(time.as_millis()).unwrap_or(u32::MAX);
-        let asked = Self {
-            method: Some(request.method.clone()),
-            path: Some(request.path.clone()),
-            request_headers: request.headers.as_ref().map(Headers::kept),
-            ..Self::default()
-        };
-        let Some(response) = response else { return asked };
+        let Some(response) = response else { return Self::default() };
         Self {
             status: Some(response.status),
             response_headers: response.headers.kept(),
             body_sha256: Some(sha256(&[&response.body.bytes])),
             headers_ms: Some(milliseconds(response.headers_at)).filter(|&ms| ms > 0),
-            chunks: response
-                .chunks
-                .iter()
-                .map(|chunk| (chunk.end, milliseconds(chunk.at)))
-                .collect(),
+            chunks: response.chunks.iter().map(|it| (it.end, milliseconds(it.at))).collect(),
             ending: Some(response.ending),
-            ..asked
+            ..Self::default()
         }
+    }
+
+    /// `base` is the [`head`] of the request that this one builds on.
+    pub fn with_request(self, request: &Request, base: Option<&Request>) -> Self {
+        let own = Some(head(request)).filter(|own| Some(own) != base);
+        Self {
+            method: own.as_ref().map(|own| own.method.clone()),
+            path: own.as_ref().map(|own| own.path.clone()),
+            platform: own.as_ref().map(|own| own.platform).filter(|it| !it.is_first_party()),
+            request_headers: own.and_then(|own| own.headers),
+            has_request: Some(body(request).is_some()),
+            ..self
+        }
+    }
+
+    /// With the author's own fields of the file that it replaces.
+    pub fn to_json(&self, replaced: Option<&Path>) -> String {
+        to_file(self, replaced, &FIELDS)
     }
 }
 
-/// Indented, a long stream's chunks would fill thousands of lines of a pull request.
-fn on_one_line<S: Serializer>(chunks: &[(usize, u32)], serializer: S) -> Result<S::Ok, S::Error> {
-    serde_json::value::to_raw_value(chunks).map_err(S::Error::custom)?.serialize(serializer)
+/// What a meta file keeps of a request.
+pub fn head(request: &Request) -> Request {
+    let headers = request.headers.as_ref().map(Headers::kept);
+    Request { headers, body: None, stale: false, ..request.clone() }
+}
+
+/// A request's body, unless it is empty.
+pub fn body(request: &Request) -> Option<&RequestBody> {
+    request.body.as_ref().filter(|body| body.as_whole().is_none_or(|bytes| !bytes.is_empty()))
 }

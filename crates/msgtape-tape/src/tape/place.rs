@@ -1,12 +1,12 @@
 //! Puts a finished recording in its tape's place, without ever losing a file.
 
-use std::ffi::OsStr;
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::Manifest;
-use super::layout::{ATTRIBUTES, Listing, REPLACED};
+use super::journal::Lock;
+use super::layout::{ATTRIBUTES, Listing};
+use super::{Manifest, Tape, read, render, repeat};
 use crate::error::{At, Error, ErrorKind};
 
 /// Files that may wait in a folder for its first recording.
@@ -58,29 +58,30 @@ fn is_plainly_a_tape(listing: &Listing) -> bool {
         || (!listing.exchanges.is_empty() && !listing.foreign.iter().any(|path| path.is_dir()))
 }
 
-/// Renames `recording` to `target`. At every moment both tapes are whole, under some name.
-pub fn take(recording: &Path, target: &Path, overwrite: Overwrite) -> Result<(), Error> {
-    let Some(old) = occupant(target, overwrite)? else {
-        return fs::rename(recording, target).at(target);
+/// Makes an existing folder hold `new`, by changing only the files that differ.
+pub fn replace(target: &Path, mut new: Tape, overwrite: Overwrite) -> Result<(), Error> {
+    let lock = Lock::to_write(target)?;
+    let listing = occupant(target, overwrite)?.unwrap_or_default();
+    // A tape that cannot be read is replaced all the same.
+    let old = read::tape(target, &listing).ok().filter(|_| listing.is_tape());
+    let changes = match old {
+        Some(old) if repeat::is_same_traffic(&old, &new) => {
+            let mut fresh = old.clone();
+            fresh.exchanges.iter_mut().for_each(|exchange| exchange.request.stale = false);
+            render::revision(&listing, &old, &fresh)?
+        }
+        old => {
+            old.inspect(|old| repeat::keep_times(old, &mut new));
+            render::replacement(target, &listing, &new)?
+        }
     };
-    // The old tape is about to go, so the new one has to outlast a power cut.
-    for path in Listing::of(recording)?.own {
-        File::options().write(true).open(&path).and_then(|file| file.sync_all()).at(&path)?;
-    }
-    let free = |path: &Path| path.symlink_metadata().is_err();
-    let aside = siblings(target, REPLACED).find(|path| free(path)).expect("the names never end");
-    fs::rename(target, &aside).at(target)?;
-    if let Err(error) = fs::rename(recording, target) {
-        fs::rename(&aside, target).at(&aside)?;
-        return Err(error).at(target);
-    }
-    for name in names(&old.foreign) {
-        fs::rename(aside.join(name), target.join(name)).at(&aside.join(name))?;
-    }
-    for name in names(&old.own) {
-        fs::remove_file(aside.join(name)).at(&aside.join(name))?;
-    }
-    fs::remove_dir(&aside).at(&aside)
+    changes.apply(target, &lock)
+}
+
+/// The tape's folder without a final slash, which would make the checks look through a link.
+pub fn target(given: &Path) -> Result<PathBuf, Error> {
+    let target = given.file_name().map(|name| given.with_file_name(name));
+    target.ok_or_else(|| Error::invalid(given, "a tape needs a folder with a name of its own"))
 }
 
 /// Makes a new folder beside `target`.
@@ -101,8 +102,4 @@ fn siblings(target: &Path, suffix: &str) -> impl Iterator<Item = PathBuf> {
         name.push(if count == 1 { suffix.into() } else { format!("{suffix}-{count}") });
         name.into()
     })
-}
-
-fn names(paths: &[PathBuf]) -> impl Iterator<Item = &OsStr> {
-    paths.iter().filter_map(|path| path.file_name())
 }

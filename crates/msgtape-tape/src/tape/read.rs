@@ -1,56 +1,116 @@
-//! Reads one exchange from its files.
+//! Reads a tape's exchanges from their files.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::Duration;
 
 use msgtape_protocol::Ending;
 
-use super::layout::{Files, Part};
+use super::layout::{Files, Listing, Part};
 use super::meta::Meta;
-use super::restore;
+use super::requests::Decoder;
+use super::{Manifest, Origin, Tape, restore};
 use crate::error::At;
 use crate::sniff::{Impostor, is_event_stream};
 use crate::text::{read_file, to_utf8, with_last_blank_line};
-use crate::{Body, Endpoint, Error, Exchange, Request, Response};
+use crate::{Body, Error, Exchange, Request, Response};
 
-pub fn exchange(number: usize, files: &Files) -> Result<Exchange, Error> {
-    if let Some((one, other)) = &files.clash {
-        let cause =
-            format!("{} is the same part of the same exchange; remove one", other.display());
-        return Err(Error::invalid(one, cause));
+pub fn tape(folder: &Path, listing: &Listing) -> Result<Tape, Error> {
+    let mut reader = Reader::new(listing)?;
+    let committed = listing.exchanges.iter().filter(|(_, files)| !files.uncommitted);
+    let exchanges = committed.map(|(&number, files)| reader.exchange(number, files));
+    let exchanges = exchanges.collect::<Result<_, _>>()?;
+    Ok(Tape { path: folder.into(), manifest: reader.manifest, exchanges, ..Tape::default() })
+}
+
+/// One exchange. What is wrong with the others matters only if it builds on them.
+pub fn exchange(listing: &Listing, number: usize) -> Result<Exchange, Error> {
+    let (mut reader, none) = (Reader::new(listing)?, Files::default());
+    let files = listing.exchanges.get(&number).unwrap_or(&none);
+    if matches!(files.request, Some((_, Part::RequestText))) {
+        for (&earlier, files) in listing.exchanges.range(..number) {
+            let _ = meta(files.meta.as_deref()).and_then(|it| reader.request(earlier, files, &it));
+        }
     }
-    let meta = meta(files.meta.as_deref())?;
-    if let (Some(path), Some(_), None) = (&files.meta, &meta.body_sha256, &files.response) {
-        return Err(Error::invalid(path, "it describes a response whose file is missing"));
+    reader.exchange(number, files)
+}
+
+/// Reads exchanges in rising order, since a request may build on an earlier one.
+struct Reader {
+    manifest: Manifest,
+    decoder: Decoder,
+    requests: HashMap<usize, Request>,
+}
+
+impl Reader {
+    fn new(listing: &Listing) -> Result<Self, Error> {
+        let manifest = listing.manifest.as_deref().map(Manifest::read).transpose()?;
+        let manifest = manifest.unwrap_or_default();
+        Ok(Self { manifest, decoder: Decoder::default(), requests: HashMap::new() })
     }
-    let request = request(files.request.as_deref(), &meta)?;
-    let response = files.response.as_ref().map(|(path, part)| response(path, *part, meta));
-    Ok(Exchange { number, request, response: response.transpose()? })
+
+    fn exchange(&mut self, number: usize, files: &Files) -> Result<Exchange, Error> {
+        if let Some((one, other)) = &files.clash {
+            let cause =
+                format!("{} is the same part of the same exchange; remove one", other.display());
+            return Err(Error::invalid(one, cause));
+        }
+        let meta = meta(files.meta.as_deref())?;
+        let request = self.request(number, files, &meta)?;
+        if let Some(path) = &files.meta {
+            if meta.body_sha256.is_some() && files.response.is_none() {
+                return Err(Error::invalid(path, "it describes a response whose file is missing"));
+            } else if files.request.is_none() && self.had_body(&request, &meta) {
+                let cause = "it describes a request whose file is missing; restore that file, or \
+                             record the tape again";
+                return Err(Error::invalid(path, cause));
+            }
+        }
+        let response = files.response.as_ref();
+        let response = response.map(|(path, part)| read_response(path, *part, meta, &request));
+        Ok(Exchange { number, response: response.transpose()?, request })
+    }
+
+    fn request(&mut self, number: usize, files: &Files, meta: &Meta) -> Result<Request, Error> {
+        let (mut body, mut base) = (None, None);
+        if let Some((path, part)) = &files.request {
+            let bytes = to_utf8(read_regular(path)?);
+            refuse_impostor(path, &bytes, false)?;
+            if *part == Part::RequestText {
+                let decoded = self.decoder.text(number, path, bytes)?;
+                (body, base) = (Some(decoded.0), decoded.1);
+            } else {
+                body = Some(self.decoder.whole(number, path, bytes));
+            }
+        }
+        let head = meta.request(base.and_then(|base| self.requests.get(&base)));
+        self.requests.insert(number, head.clone());
+        let stale =
+            self.manifest.stale.iter().any(|&[first, last]| (first..=last).contains(&number));
+        Ok(Request { body, stale, ..head })
+    }
+
+    /// Version 1 does not say, but its recorder stored the body of every call that had one.
+    fn had_body(&self, request: &Request, meta: &Meta) -> bool {
+        meta.has_request.unwrap_or_else(|| {
+            self.manifest.origin == Some(Origin::Recorded)
+                && request.method == "POST"
+                && request.headers.is_some()
+                && request.endpoint().takes_messages()
+        })
+    }
 }
 
 pub fn meta(path: Option<&Path>) -> Result<Meta, Error> {
     Ok(path.map(Meta::read).transpose()?.unwrap_or_default())
 }
 
-pub fn request(path: Option<&Path>, meta: &Meta) -> Result<Request, Error> {
-    let usual = Request::default();
-    Ok(Request {
-        method: meta.method.as_deref().map_or(usual.method, str::to_ascii_uppercase),
-        path: meta.path.clone().unwrap_or(usual.path),
-        headers: meta.request_headers.clone(),
-        body: path.map(request_body).transpose()?.map(Into::into),
-        platform: msgtape_protocol::Platform::Anthropic,
-        stale: false,
-    })
-}
-
-fn request_body(path: &Path) -> Result<Body, Error> {
-    let bytes = to_utf8(read_regular(path)?);
-    refuse_impostor(path, &bytes, false)?;
-    Ok(Body::of_file(path, bytes))
-}
-
-pub fn response(path: &Path, part: Part, meta: Meta) -> Result<Response, Error> {
+fn read_response(
+    path: &Path,
+    part: Part,
+    meta: Meta,
+    request: &Request,
+) -> Result<Response, Error> {
     let saved = read_regular(path)?;
     let original = meta.body_sha256.as_ref().and_then(|hash| restore::original(&saved, hash));
     let edited = meta.body_sha256.is_some() && original.is_none();
@@ -59,8 +119,7 @@ pub fn response(path: &Path, part: Part, meta: Meta) -> Result<Response, Error> 
     let as_on_the_wire = original.is_some() || ending != Ending::Complete;
     let (is_recorded, status) = (original.is_some(), meta.status.unwrap_or(200));
     let bytes = original.unwrap_or_else(|| to_utf8(saved));
-    let is_answer = status == 200
-        && meta.path.as_deref().map(Endpoint::of).unwrap_or_default().takes_messages();
+    let is_answer = status == 200 && request.endpoint().takes_messages();
     if !is_recorded {
         refuse_impostor(path, &bytes, is_answer)?;
     }

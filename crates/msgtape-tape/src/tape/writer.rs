@@ -1,25 +1,20 @@
 //! Writes a tape so that a crash at any moment leaves a readable one.
 
-use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::time::Instant;
 
-use msgtape_protocol::json::{self, Document};
+use super::journal::Lock;
+use super::layout::{AMENDED, ATTRIBUTES, Listing, MANIFEST, PARTIAL, RECORDING};
+use super::render::{self, ATTRIBUTES_TEXT, NamedFile, Renderer};
+use super::{Manifest, Origin, Overwrite, Tape, place, read, repeat};
+use msgtape_protocol::outline::Id;
 
-use super::layout::{AMENDED, ATTRIBUTES, MANIFEST, PARTIAL, Part, RECORDING};
-use super::manifest::to_file;
-use super::meta::Meta;
-use super::{Manifest, Overwrite, place};
 use crate::error::{At, Error};
-use crate::{Endpoint, Exchange, redact};
-
-const ATTRIBUTES_TEXT: &str = "\
-# Bodies are replayed byte for byte, so Git must not convert their line endings.
-*.request.* -text
-*.response.* -text
-";
+use crate::{Endpoint, Exchange};
 
 /// Records into a folder beside the tape. Share it between threads.
 ///
@@ -35,6 +30,19 @@ pub struct TapeWriter {
     committed: AtomicUsize,
     answered: AtomicBool,
     failure: OnceLock<Error>,
+    started: Instant,
+    /// Held while files are written, so that a request builds only on committed ones.
+    written: Mutex<Written>,
+}
+
+#[derive(Debug, Default)]
+struct Written {
+    manifest: Manifest,
+    renderer: Renderer,
+    /// For each committed exchange, its request's id and the number of that request's base.
+    requests: BTreeMap<usize, (Id, Option<usize>)>,
+    /// Whether some request was written without all those before it, and so may repeat them.
+    is_out_of_order: bool,
 }
 
 impl TapeWriter {
@@ -44,11 +52,7 @@ impl TapeWriter {
         manifest: &Manifest,
         overwrite: Overwrite,
     ) -> Result<Self, Error> {
-        let given = target.as_ref();
-        // Without a final slash, which would make the checks look through a link.
-        let target = given.file_name().map(|name| given.with_file_name(name));
-        let target = target
-            .ok_or_else(|| Error::invalid(given, "a tape needs a folder with a name of its own"))?;
+        let target = place::target(target.as_ref())?;
         place::occupant(&target, overwrite)?;
         let writer = Self {
             folder: place::create_sibling(&target, RECORDING)?,
@@ -58,11 +62,13 @@ impl TapeWriter {
             committed: AtomicUsize::new(0),
             answered: AtomicBool::new(false),
             failure: OnceLock::new(),
+            started: Instant::now(),
+            written: Mutex::new(Written { manifest: manifest.clone(), ..Written::default() }),
         };
-        let manifest =
-            Manifest { redact: redact::storable(&manifest.redact), ..manifest.clone() }.to_json();
-        let files = [(MANIFEST, &*manifest), (ATTRIBUTES, ATTRIBUTES_TEXT)];
-        let files = files.map(|(name, text)| (name.to_owned(), text.as_bytes().into()));
+        let files = [
+            (MANIFEST.into(), manifest.to_json(None).into()),
+            (ATTRIBUTES.into(), ATTRIBUTES_TEXT.into()),
+        ];
         writer.write_together(&files, PARTIAL).inspect_err(|_| writer.discard())?;
         Ok(writer)
     }
@@ -76,17 +82,59 @@ impl TapeWriter {
     ///
     /// It blocks on the disk. After a failure, the recording cannot be finished.
     pub fn commit(&self, exchange: &Exchange) -> Result<(), Error> {
-        self.write_exchange(exchange, PARTIAL)?;
+        if exchange.request.endpoint() == Endpoint::OAuth {
+            return Err(Error::invalid(&self.folder, "an OAuth exchange is never stored"));
+        }
+        let written = &mut *self.written();
+        let (files, base) = written.renderer.exchange(&self.folder, exchange)?;
+        let outcome = self.write_together(&files, PARTIAL);
+        self.note_failure(outcome).inspect_err(|_| written.forget_requests())?;
+        written.is_out_of_order |= written.requests.range(exchange.number..).next().is_some();
+        let id = repeat::request_id(&exchange.request, written.renderer.pool());
+        written.requests.insert(exchange.number, (id, base));
         self.committed.fetch_add(1, SeqCst);
         let is_answer = exchange.response.as_ref().is_some_and(|response| response.status != 401);
         self.answered.fetch_or(is_answer, SeqCst);
         Ok(())
     }
 
-    /// Writes a committed exchange again, as when its connection broke after the last event. Each
-    /// file is replaced whole, and the exchange is on the tape throughout.
+    /// Writes a committed exchange again, as when its connection broke after the last event. It is
+    /// on the tape throughout. To change several requests, [`revise`](Self::revise) is quicker.
     pub fn amend(&self, exchange: &Exchange) -> Result<(), Error> {
-        self.write_exchange(exchange, AMENDED)
+        let mut written = self.written();
+        let id = repeat::request_id(&exchange.request, written.renderer.pool());
+        if let Some(&(_, base)) = written.requests.get(&exchange.number).filter(|it| it.0 == id) {
+            let files = written.renderer.all_but_request(exchange, base);
+            return self.note_failure(self.write_together(&files, AMENDED));
+        }
+        drop(written);
+        self.revise(|tape| {
+            tape.exchanges.retain(|other| other.number != exchange.number);
+            tape.exchanges.push(exchange.clone());
+        })
+    }
+
+    /// Changes what has been committed, all or nothing, as [`Tape::rewrite`] does. Text that `edit`
+    /// removes from every request is then in no file.
+    pub fn revise(&self, edit: impl FnOnce(&mut Tape)) -> Result<(), Error> {
+        let mut written = self.written();
+        let rewritten = Tape::rewrite(&self.folder, |tape| {
+            tape.manifest = written.manifest.clone();
+            edit(tape);
+            written.manifest = tape.manifest.clone();
+        });
+        if rewritten != Ok(false) {
+            written.forget_requests();
+        }
+        self.note_failure(rewritten.map(drop))
+    }
+
+    /// Replaces the manifest that was given at the start.
+    pub fn set_manifest(&self, manifest: &Manifest) -> Result<(), Error> {
+        let mut written = self.written();
+        written.manifest = manifest.clone();
+        let file = (MANIFEST.into(), manifest.to_json(None).into());
+        self.note_failure(self.write_together(&[file], AMENDED))
     }
 
     /// The tape's own folder.
@@ -112,10 +160,26 @@ impl TapeWriter {
 
     /// Puts the recording in the tape's place. On an error, it stays in [`folder`](Self::folder).
     pub fn finish(&self) -> Result<(), Error> {
-        match self.failure.get() {
-            Some(failure) => Err(failure.clone()),
-            None => place::take(&self.folder, &self.target, self.overwrite),
+        if let Some(failure) = self.failure.get() {
+            return Err(failure.clone());
         }
+        let manifest = self.written().manifest.clone();
+        if manifest.origin == Some(Origin::Recorded) {
+            let seconds = manifest.seconds.or(Some(self.started.elapsed().as_secs() + 1));
+            self.set_manifest(&Manifest { seconds, ..manifest })?;
+        }
+        if place::occupant(&self.target, self.overwrite)?.is_some() {
+            place::replace(&self.target, Tape::open(&self.folder)?, self.overwrite)?;
+            self.discard();
+            return Ok(());
+        }
+        if self.written().is_out_of_order {
+            let lock = Lock::to_write(&self.folder)?;
+            let listing = Listing::of(&self.folder)?;
+            let tape = read::tape(&self.folder, &listing)?;
+            render::replacement(&self.folder, &listing, &tape)?.apply(&self.folder, &lock)?;
+        }
+        fs::rename(&self.folder, &self.target).at(&self.target)
     }
 
     /// Leaves the tape as it was, and says where the recording stays. An empty one is removed.
@@ -132,29 +196,17 @@ impl TapeWriter {
         let _ = fs::remove_dir_all(&self.folder);
     }
 
-    fn write_exchange(&self, exchange: &Exchange, suffix: &str) -> Result<(), Error> {
-        let Exchange { number, request, response } = exchange;
-        if request.endpoint() == Endpoint::OAuth {
-            return Err(Error::invalid(&self.folder, "an OAuth exchange is never stored"));
-        }
-        let meta = to_file(&Meta::from(exchange));
-        let mut files = vec![(Part::Meta.file_name(*number), meta.as_bytes().into())];
-        if let Some(response) = response {
-            let name = Part::of_response(response.is_stream).file_name(*number);
-            files.push((name, response.body.bytes[..].into()));
-        }
-        let body = request.body.as_ref().map(|body| body.bytes());
-        if let Some(body) = body.as_ref().filter(|body| !body.is_empty()) {
-            files.push((Part::Request.file_name(*number), indented(body)));
-        }
-        self.write_together(&files, suffix).inspect_err(|error| {
-            self.failure.get_or_init(|| error.clone());
-        })
+    fn written(&self) -> MutexGuard<'_, Written> {
+        self.written.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn note_failure(&self, outcome: Result<(), Error>) -> Result<(), Error> {
+        outcome.inspect_err(|error| drop(self.failure.set(error.clone())))
     }
 
     /// No file gets its name until all are written. Readers skip an exchange while any of its files
     /// ends in [`PARTIAL`], so with that suffix the last rename commits them all.
-    fn write_together(&self, files: &[(String, Cow<'_, [u8]>)], suffix: &str) -> Result<(), Error> {
+    fn write_together(&self, files: &[NamedFile], suffix: &str) -> Result<(), Error> {
         let temporary = |name: &str| self.folder.join(format!("{name}{suffix}"));
         for (name, content) in files {
             fs::write(temporary(name), content).at(&self.folder.join(name))?;
@@ -166,9 +218,11 @@ impl TapeWriter {
     }
 }
 
-fn indented(body: &[u8]) -> Cow<'_, [u8]> {
-    match Document::from_bytes(body) {
-        Ok(document) => (json::pretty(document.root()) + "\n").into_bytes().into(),
-        Err(_) => body.into(),
+impl Written {
+    /// For when the files are no longer what the renderer remembers.
+    fn forget_requests(&mut self) {
+        self.renderer = Renderer::default();
+        self.requests.clear();
+        self.is_out_of_order = true;
     }
 }

@@ -6,5 +6,6 @@ mod diff;
 mod matching;
 mod read;
 mod redact;
+mod requests;
 mod rewrite;
 mod write;

@@ -120,7 +120,7 @@ fn a_blank_line_that_the_wire_lacked_stays_missing() {
 #[test]
 fn a_broken_tape_names_the_file_and_the_cause() {
     let cases = [
-        ("tape.json", r#"{"version":2,"origin":{}}"#, "tape.json: the tape has format version 2"),
+        ("tape.json", r#"{"version":3,"origin":{}}"#, "tape.json: the tape has format version 3"),
         ("tape.json", "[1]", "tape.json: expected an object, found an array"),
         ("001.meta.json", "{\n\"status\": \"ok\"}", "at line 2"),
         ("001.meta.json", r#"{"status":20}"#, "`status` must be an HTTP status"),

@@ -1,0 +1,79 @@
+//! Recognises traffic that a tape holds already, so that recording it again changes no file.
+
+use std::collections::HashMap;
+
+use msgtape_protocol::json::{Document, compact};
+use msgtape_protocol::outline::Id;
+
+use super::meta::{body, head};
+use super::requests::RequestPool;
+use super::{Manifest, Tape};
+use crate::{Exchange, Request, Response, redact};
+
+/// Whether two tapes differ only in times, in the values of facts, and in the order of requests
+/// that are not equal.
+pub fn is_same_traffic(old: &Tape, new: &Tape) -> bool {
+    let mut pool = RequestPool::default();
+    let mut answers = |tape: &Tape| {
+        let mut answers = HashMap::<_, Vec<_>>::new();
+        for Exchange { request, response, .. } in &tape.exchanges {
+            let asked = request_id(request, &mut pool);
+            answers.entry(asked).or_default().push(response.as_ref().map(response_id));
+        }
+        answers
+    };
+    have_same_rules(&old.manifest, &new.manifest)
+        && new.manifest.facts.keys().all(|name| old.manifest.facts.contains_key(name))
+        && old.exchanges.len() == new.exchanges.len()
+        && answers(old) == answers(new)
+}
+
+/// Gives each response that has not changed its old times.
+pub fn keep_times(old: &Tape, new: &mut Tape) {
+    let responses = old.exchanges.iter().filter_map(|it| Some((it.number, it.response.as_ref()?)));
+    let old: HashMap<_, _> = responses.filter(|(_, response)| !response.edited).collect();
+    for exchange in &mut new.exchanges {
+        if let Some((new, &old)) = exchange.response.as_mut().zip(old.get(&exchange.number))
+            && response_id(old) == response_id(new)
+        {
+            *new = old.clone();
+        }
+    }
+}
+
+fn have_same_rules(old: &Manifest, new: &Manifest) -> bool {
+    let rules = |manifest: &Manifest| Manifest {
+        source: None,
+        created: None,
+        seconds: None,
+        facts: Default::default(),
+        stale: Vec::new(),
+        redact: redact::storable(&manifest.redact),
+        ..manifest.clone()
+    };
+    rules(old) == rules(new)
+}
+
+/// Stands for all that a tape keeps of a request.
+pub fn request_id(request: &Request, pool: &mut RequestPool) -> Id {
+    let content = body(request).map(|body| match pool.outline(body) {
+        Some(outline) => {
+            let start = outline.messages.id().then(Id::of(outline.messages_at.to_le_bytes()));
+            let fields = outline.fields.iter();
+            fields.fold(start, |id, (key, part)| id.then(Id::of(key)).then(part.id()))
+        }
+        None => {
+            let bytes = body.bytes();
+            Document::from_bytes(&bytes).map_or(Id::of(&bytes), |it| Id::of(compact(it.root())))
+        }
+    });
+    Id::of(format!("{:?}", head(request))).then(content.unwrap_or_default())
+}
+
+fn response_id(response: &Response) -> Id {
+    let kept = response.headers.kept();
+    let is_steady = |name: &str| name != "request-id" && !name.starts_with("anthropic-ratelimit-");
+    let headers: Vec<_> = kept.iter().filter(|(name, _)| is_steady(name)).collect();
+    let head = (response.status, response.is_stream, response.ending, headers);
+    Id::of(format!("{head:?}")).then(Id::of(&response.body.bytes))
+}
