@@ -18,7 +18,9 @@ mod hunk;
 mod sequence;
 
 pub use hunk::Hunk;
-pub use sequence::{Pair, Replacement, changed_lines, changed_words, common_prefix, line_up};
+pub use sequence::{
+    Pair, Replacement, changed_lines, changed_words, common_prefix, line_up, replaced,
+};
 
 use crate::canonical::{Item, Value};
 use crate::outline::Id;

@@ -98,7 +98,8 @@ fn changed_pieces(old: &str, new: &str, cut: fn(&str) -> Vec<&str>) -> Vec<Repla
     replaced(&old, &new).into_iter().map(in_bytes).collect()
 }
 
-fn replaced<T: Ord + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<Replacement> {
+/// The runs of items that differ.
+pub fn replaced<T: Ord + std::hash::Hash>(old: &[T], new: &[T]) -> Vec<Replacement> {
     let start = common_prefix(old, new);
     let ends = old[start..].iter().rev().zip(new[start..].iter().rev());
     let end = ends.take_while(|(old, new)| old == new).count();

@@ -80,11 +80,11 @@ impl Tape {
 
     /// Removes a tape's files. Its folder stays, with any other files that are in it.
     pub fn remove(folder: impl AsRef<Path>) -> Result<(), Error> {
-        use crate::error::At;
+        let _lock = Lock::to_write(folder.as_ref())?;
         let Listing { own, foreign, .. } = Listing::of(folder.as_ref())?;
         let attributes =
             foreign.iter().filter(|path| foreign.len() == 1 && path.ends_with(layout::ATTRIBUTES));
-        own.iter().chain(attributes).try_for_each(|path| std::fs::remove_file(path).at(path))
+        own.iter().chain(attributes).try_for_each(|path| fs::remove_file(path).at(path))
     }
 
     /// Writes the tape as it is, all or nothing. Redact it first.

@@ -149,7 +149,7 @@ fn text_that_grows_or_holds_the_time_is_stored_once() {
     assert!(bodies(&opened(&scratch)) == bodies(&tape));
     let expected = r#"from 006
 replace /system ["12:06.\n","12:07.\n"]
-replace /system ["Call 6.","Call 7."]
+replace /system ["6.","7."]
 append /messages/0/content "Step 16 of the log.\n"
 "#;
     assert_eq!(scratch.read("t/007.request.txt"), expected);

@@ -117,7 +117,7 @@ fn a_crash_during_a_commit_leaves_no_other_exchange() {
     let writer = record(&scratch, "one");
     writer.commit(&exchange(2, REQUEST, &stream("two"))).unwrap();
     // Going back through the commit: each rename is undone, then each write.
-    let parts = ["request.json", "response.sse", "meta.json"];
+    let parts = ["request.txt", "response.sse", "meta.json"];
     let path = |part, suffix| writer.folder().join(format!("002.{part}{suffix}"));
     for part in parts {
         fs::rename(path(part, ""), path(part, ".partial")).unwrap();

@@ -1,12 +1,11 @@
 //! Finds the edits that turn one request into another, to the last token and key order.
 
 use std::collections::HashMap;
-use std::hash::Hash;
 use std::ops::Range;
 
+use msgtape_protocol::align::{Replacement, replaced};
 use msgtape_protocol::json::{Json, Kind, quote};
 use msgtape_protocol::outline::{Id, Outline, Part};
-use similar::{Algorithm, DiffTag, capture_diff_slices};
 
 use super::{are_addressable, block, raw_key};
 
@@ -137,7 +136,7 @@ impl Comparison<'_> {
         compare: fn(&mut Self, &str, T, T),
     ) {
         let ids = |list: &[(Id, &str, T)]| list.iter().map(|&(id, ..)| id).collect::<Vec<_>>();
-        for (mut gone, come) in hunks(&ids(old), &ids(new)) {
+        for Replacement { old: mut gone, new: come } in replaced(&ids(old), &ids(new)) {
             let end = first + come.end;
             for at in come {
                 let pointer = format!("{pointer}/{}", first + at);
@@ -192,11 +191,11 @@ fn fragments(pointer: &str, old: Json<'_>, new: Json<'_>) -> Option<Vec<Step>> {
     }
     let (old_lines, new_lines) = (lines(&old), lines(&new));
     let hunks =
-        Some(hunks(&old_lines, &new_lines)).filter(|hunks| hunks.len() <= MOST_EDITS / 2)?;
+        Some(replaced(&old_lines, &new_lines)).filter(|hunks| hunks.len() <= MOST_EDITS / 2)?;
     let offset =
         |lines: &[&str], line: usize| lines[..line].iter().map(|it| it.len()).sum::<usize>();
     let (mut text, mut room, mut steps) = (old.to_string(), new.len() / 2, Vec::new());
-    for (gone, come) in hunks {
+    for Replacement { old: gone, new: come } in hunks {
         let start = offset(&new_lines, come.start);
         let with = &new[start..offset(&new_lines, come.end)];
         let length = offset(&old_lines[gone.start..], gone.len());
@@ -235,27 +234,4 @@ fn lines(text: &str) -> Vec<&str> {
     let mut lines = Vec::new();
     text.split_inclusive('\n').for_each(|line| block::wrap(line, &mut lines));
     lines
-}
-
-/// The ranges in which two lists differ.
-fn hunks<T: Eq + Hash + Ord>(old: &[T], new: &[T]) -> Vec<(Range<usize>, Range<usize>)> {
-    /// A time limit in its place would make a tape's files depend on the machine.
-    const MOST_COMPARISONS: usize = 16_000_000;
-    let same = |(one, other): &(&T, &T)| one == other;
-    let start = old.iter().zip(new).take_while(same).count();
-    let end = old[start..].iter().rev().zip(new[start..].iter().rev()).take_while(same).count();
-    let (gone, come) = (start..old.len() - end, start..new.len() - end);
-    if gone.len().saturating_mul(come.len()) > MOST_COMPARISONS {
-        return vec![(gone, come)];
-    }
-    // The ranges are counted up here, since a deletion's place in the new list may be inexact.
-    let (mut hunks, mut old_at, mut new_at) = (Vec::new(), start, start);
-    for operation in capture_diff_slices(Algorithm::Myers, &old[gone], &new[come]) {
-        let (tag, gone, come) = operation.as_tag_tuple();
-        if tag != DiffTag::Equal {
-            hunks.push((old_at..old_at + gone.len(), new_at..new_at + come.len()));
-        }
-        (old_at, new_at) = (old_at + gone.len(), new_at + come.len());
-    }
-    hunks
 }
