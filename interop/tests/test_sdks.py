@@ -25,7 +25,7 @@ def test_a_conversation_replays(upstream: Upstream, sdk: str, way: str, turns: i
     kinds = [block["type"] for block in live[0]["content"]]
     assert kinds == ["thinking", "server_tool_use", "advisor_tool_result", "tool_use"]
     assert live[1]["content"][-1]["text"] == "I heard: 06:12 in Brest"
-    assert len(live) == len(list(Path("tape").glob("*.request.json"))) == turns
+    assert len(live) == len(list(Path("tape").glob("*.request.*"))) == turns
     if way == "tool_runner":
         threads = [request["thread"]["type"] for request in upstream.requests]
         assert threads == ["create", "continue"]

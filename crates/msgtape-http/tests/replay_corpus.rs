@@ -50,7 +50,8 @@ fn replay_all(folder: &Path, rewrite: fn(Json<'_>) -> String) {
 
 fn request(exchange: &Exchange, rewrite: fn(Json<'_>) -> String) -> Request {
     let recorded = &exchange.request;
-    let body = Document::from_bytes(recorded.body.as_ref().unwrap().as_whole().unwrap()).unwrap();
+    let bytes = recorded.body.as_ref().unwrap().bytes();
+    let body = Document::from_bytes(&bytes).unwrap();
     // Most sources dropped the headers, so these stand in for them.
     let usual = [
         ("anthropic-version", "2023-06-01"),

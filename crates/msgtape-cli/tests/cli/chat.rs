@@ -226,9 +226,11 @@ fn a_recorded_chat_is_a_fixture_without_the_key() {
     };
     msgtape_driver::play(&scenario, &tape, observe).unwrap();
     assert_eq!((expectations.verdict(), scenario.expect.len()), (Ok(()), 6));
-    let recorded =
-        ["001", "002"].map(|number| sandbox.read(&format!("tape/{number}.request.json")));
-    assert_eq!(built, recorded.map(|text| serde_json::from_str::<Value>(&text).unwrap()));
+    let recorded = tape.exchanges.iter().map(|it| it.request.body.as_ref().unwrap().bytes());
+    assert_eq!(
+        built,
+        Vec::from_iter(recorded.map(|it| serde_json::from_slice::<Value>(&it).unwrap()))
+    );
 
     let again = upstream.chat(&sandbox, &["--record", "tape"], "Other\n");
     assert!(again.status == 2 && again.stderr.contains("--force"), "{again:?}");

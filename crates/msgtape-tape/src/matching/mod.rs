@@ -85,10 +85,14 @@ impl Matcher {
     /// Indexes `tapes`, each under its own rules and `rules`. `env` gives the value of a variable
     /// that a rule names. It fails on a pattern or pointer that cannot be used.
     pub fn new(
-        tapes: Vec<Tape>,
+        mut tapes: Vec<Tape>,
         rules: &Rules,
         env: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, Error> {
+        let exchanges = tapes.iter_mut().flat_map(|tape| &mut tape.exchanges);
+        for body in exchanges.filter_map(|exchange| exchange.request.body.as_mut()) {
+            body.content = msgtape_protocol::Content::Whole(body.bytes());
+        }
         let mut matcher = Self::default();
         let mut group_by_rules = HashMap::new();
         for (tape_index, tape) in tapes.iter().enumerate() {
