@@ -7,6 +7,8 @@ use super::Changes;
 const DUMMY_KEY: &str = "sk-ant-dummy-key-for-replay";
 const DUMMY: &str = "dummy-for-replay";
 
+pub(super) const BEDROCK_TOKEN: &str = "AWS_BEARER_TOKEN_BEDROCK";
+
 /// Words that mark a variable of the SDKs or of Claude Code as a credential, or the way to one.
 const CREDENTIAL_WORDS: [&str; 5] = ["KEY", "TOKEN", "SECRET", "PROFILE", "FEDERATION"];
 
@@ -54,10 +56,10 @@ pub(super) fn withhold(changes: &mut Changes<'_>, google_account: &Path) {
     }
     DUMMIES.into_iter().for_each(|(name, value)| changes.set(name, value));
     changes.set("GOOGLE_APPLICATION_CREDENTIALS", google_account);
-    // The Python SDK refuses a token if the code also passes AWS keys, as that of a user who signs may.
-    let has = |name| changes.inherited(name).is_some();
-    if has("AWS_BEARER_TOKEN_BEDROCK") || !(has("AWS_ACCESS_KEY_ID") || has("AWS_PROFILE")) {
-        changes.set("AWS_BEARER_TOKEN_BEDROCK", DUMMY);
+    // Only for a user who has one: boto3 refuses a token over plain HTTP, and the Python SDK refuses
+    // it beside AWS keys in the code.
+    if changes.inherited(BEDROCK_TOKEN).is_some() {
+        changes.set(BEDROCK_TOKEN, DUMMY);
     }
     for (names, default) in SETTINGS {
         let value = names.iter().find_map(|name| changes.inherited(name)).unwrap_or(default);
