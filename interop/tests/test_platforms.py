@@ -126,7 +126,9 @@ def test_a_fixed_url_records_and_replays(cloud: Cloud, client: str) -> None:
 
 
 def test_a_signed_request_without_intercept_is_told_of_it(cloud: Cloud) -> None:
-    client = python(f"import anthropic\nanthropic.AnthropicBedrock().messages.create(**{WITH_MODEL})")
+    client = python(
+        f"import anthropic\nanthropic.AnthropicBedrock().messages.create(**{WITH_MODEL})"
+    )
     command = [os.environ["MSGTAPE"], "record", "tape", "--upstream", cloud.url, "--", *client]
     environment = {**os.environ, **AWS_KEYS, "AWS_REGION": "us-east-1"}
     finished = subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -139,8 +141,8 @@ def test_each_platform_is_recorded_from_its_own_upstream(cloud: Cloud) -> None:
         "from anthropic import AnthropicBedrock, AnthropicBedrockMantle\n"
         "from anthropic import AnthropicFoundry, AnthropicVertex\n"
         "vertex = AnthropicVertex(access_token='made-up', project_id='acme-prod-7', region='eu')\n"
-        "for client in [AnthropicBedrock(), AnthropicBedrockMantle(), vertex, AnthropicFoundry()]:\n"
-        f"    print(client.messages.create(**{WITH_MODEL}).content)"
+        "for each in [AnthropicBedrock(), AnthropicBedrockMantle(), vertex, AnthropicFoundry()]:\n"
+        f"    print(each.messages.create(**{WITH_MODEL}).content)"
     )
     bases = {
         f"ANTHROPIC_{name}_BASE_URL": f"{cloud.url}/{name.lower()}"

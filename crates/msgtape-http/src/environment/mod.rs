@@ -86,7 +86,10 @@ impl Environment {
         if let Some(proxy) = proxy {
             if self.google.is_some() && changes.inherited(credentials::BEDROCK_TOKEN).is_some() {
                 // boto3 sends a token only over HTTPS. The proxy answers for this host.
-                changes.set("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "https://bedrock-runtime.us-east-1.amazonaws.com");
+                changes.set(
+                    "AWS_ENDPOINT_URL_BEDROCK_RUNTIME",
+                    "https://bedrock-runtime.us-east-1.amazonaws.com",
+                );
             }
             let variables = proxy.variables(changes.inherited("NODE_OPTIONS").unwrap_or_default());
             variables.into_iter().for_each(|(name, value)| changes.set(name, value));
