@@ -1,9 +1,10 @@
 //! Output that is safe on a terminal, with colour only where it is wanted.
 
-use std::borrow::Cow;
 use std::io::{self, BufWriter, ErrorKind, Write};
 
 use anstyle::{AnsiColor, Style};
+pub use msgtape_protocol::text::{count, inert};
+use msgtape_tape::redact::Redactor;
 
 pub const ERROR: Style = AnsiColor::Red.on_default().bold();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -44,36 +45,9 @@ pub fn unstyled_stdout() -> impl Write {
 }
 
 /// Writes `label: text` to standard error. If that is closed, there is no one left to tell.
+///
+/// An error may quote its input, so real keys are taken out.
 pub fn tell(style: Style, label: &str, text: &str) {
+    let text = &Redactor::hide_real_keys(text);
     let _ = writeln!(anstream::stderr(), "{style}{label}:{style:#} {}", inert(text));
-}
-
-/// The number and its noun, such as `2 tapes`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// Recorded text, with each character that a terminal would obey written as a JSON escape. Line
-/// breaks and tabs stay. Compact JSON keeps its meaning, since it has these only inside strings.
-pub fn inert(text: &str) -> Cow<'_, str> {
-    // No early exit, so that the loop is vectorised.
-    let suspect = |byte: u8| (byte < 0x20 && byte != b'\n') | matches!(byte, 0x7f | 0xc2 | 0xe2);
-    if !text.bytes().fold(false, |found, byte| found | suspect(byte)) || !text.contains(is_active) {
-        return text.into();
-    }
-    let mut safe = String::with_capacity(text.len() + 16);
-    for character in text.chars() {
-        if is_active(character) {
-            safe.push_str(&format!("\\u{:04x}", u32::from(character)));
-        } else {
-            safe.push(character);
-        }
-    }
-    safe.into()
-}
-
-/// Control characters, and those that reorder the text around them.
-fn is_active(character: char) -> bool {
-    (character.is_control() && !matches!(character, '\n' | '\t'))
-        || matches!(character, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }

@@ -3,6 +3,7 @@
 //! A [`Tape`] is a folder of plain files that holds [`Exchange`]s. [`TapeWriter`] makes one, and
 //! [`Tape::open`] reads one.
 
+pub mod compression;
 pub mod diff;
 mod error;
 pub mod matching;

@@ -1,14 +1,14 @@
 //! `msgtape import`.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use msgtape_import::cassette;
 use msgtape_import::load::{self, Item};
-use msgtape_tape::redact::{Redactor, Report};
+use msgtape_tape::redact::{self, Redactor, Report};
 use msgtape_tape::{Error, Manifest, Overwrite, RedactRules, Tape, TapeName};
 use rayon::prelude::*;
 
@@ -36,8 +36,8 @@ pub struct Args {
     /// Replace tapes that are already there
     #[arg(long)]
     force: bool,
-    /// Also overwrite what this matches
-    #[arg(long, value_name = "REGEX")]
+    /// Also hide this text, and what it matches as a regular expression
+    #[arg(long, value_name = "TEXT")]
     redact: Vec<String>,
     /// Also overwrite this environment variable's value
     #[arg(long, value_name = "NAME")]
@@ -50,13 +50,19 @@ pub fn run(args: Args) -> Result<ExitCode> {
         env: args.redact_env.clone(),
         ..RedactRules::default()
     };
-    if let [name, ..] = redactor(&rules)?.unusable_env() {
-        bail!("--redact-env {name}: the variable is unset, or too short to be found safely");
-    }
-    let mut run =
-        Run { args: &args, names: Names::default(), totals: Totals::default(), lines: Vec::new() };
+    let environment = redact::environment();
+    let idle_rules = Redactor::for_tape(&rules, None, &environment)?.idle_rules();
+    let redaction = Redaction { rules, environment };
+    let mut run = Run {
+        args: &args,
+        redaction: &redaction,
+        idle_rules,
+        names: Names::default(),
+        totals: Totals::default(),
+        lines: Vec::new(),
+    };
     for batch in sources(&args.files)?.chunks(BATCH) {
-        let read: Vec<_> = batch.par_iter().map(|source| source.read(&rules)).collect();
+        let read: Vec<_> = batch.par_iter().map(|source| source.read(&redaction)).collect();
         for (source, read) in batch.iter().zip(read) {
             if let Err(error) = read.and_then(|read| run.store(source, read)) {
                 run.totals.failed += 1;
@@ -96,23 +102,28 @@ fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
     Ok(sources)
 }
 
-fn redactor(rules: &RedactRules) -> Result<Redactor> {
-    Ok(Redactor::new(rules, |name| std::env::var(name).ok())?)
+struct Redaction {
+    rules: RedactRules,
+    environment: BTreeMap<String, String>,
 }
+
+/// A tape, what was hidden in it, and a line for each rule that found nothing.
+type Redacted = (Tape, Report, Vec<String>);
 
 impl Source {
     /// The redacted tape, or `None` for an unrelated file.
-    fn read(&self, rules: &RedactRules) -> Result<Option<(Tape, Report)>> {
+    fn read(&self, Redaction { rules, environment }: &Redaction) -> Result<Option<Redacted>> {
         let Some(input) = self.item.load()? else { return Ok(None) };
         let mut tape = input.into_tape()?;
         if tape.manifest.origin.is_none() {
             let Manifest { origin, source, created, .. } = cassette::manifest(&tape.path);
             tape.manifest = Manifest { origin, source, created, ..tape.manifest };
         }
-        tape.manifest.redact.patterns.extend_from_slice(&rules.patterns);
-        tape.manifest.redact.env.extend_from_slice(&rules.env);
-        let report = redactor(&tape.manifest.redact)?.tape(&mut tape);
-        Ok(Some((tape, report)))
+        let mut own = tape.manifest.redact.clone();
+        own.env.retain(|name| environment.contains_key(name));
+        let redactor = Redactor::for_tape(&rules.and(&own), None, environment)?;
+        let report = redactor.tape(&mut tape);
+        Ok(Some((tape, report, redactor.idle_rules())))
     }
 
     fn name(&self) -> TapeName {
@@ -166,6 +177,9 @@ impl Names {
 
 struct Run<'a> {
     args: &'a Args,
+    redaction: &'a Redaction,
+    /// The lines about the rules that have found nothing in any tape so far.
+    idle_rules: Vec<String>,
     names: Names,
     totals: Totals,
     lines: Vec<String>,
@@ -182,8 +196,8 @@ struct Totals {
 }
 
 impl Run<'_> {
-    fn store(&mut self, source: &Source, read: Option<(Tape, Report)>) -> Result<()> {
-        let Some((tape, report)) = read else {
+    fn store(&mut self, source: &Source, read: Option<Redacted>) -> Result<()> {
+        let Some((mut tape, mut report, idle_rules)) = read else {
             self.totals.unrelated += 1;
             return Ok(());
         };
@@ -193,6 +207,11 @@ impl Run<'_> {
             return Ok(());
         }
         let folder = self.names.claim(&source.name()).within(&self.args.out)?;
+        self.idle_rules.retain(|line| idle_rules.contains(line));
+        if self.args.force && Tape::exists(&folder) {
+            let Redaction { rules, environment } = self.redaction;
+            report += Redactor::for_tape(rules, Some(&folder), environment)?.tape(&mut tape);
+        }
         tape.save(&folder, Overwrite::forced(self.args.force))?;
         let exchanges = count(tape.exchanges.len(), "exchange");
         self.lines.push(format!("{} -> {} ({exchanges})", tape.path.display(), folder.display()));
@@ -219,6 +238,8 @@ impl Run<'_> {
             .into_iter()
             .flatten(),
         );
+        self.lines
+            .extend(self.idle_rules.iter().filter(|_| tapes > 0).map(|line| format!("{line}.")));
         let mut out = terminal::report();
         writeln!(out, "{}", inert(&self.lines.join("\n")))?;
         out.flush()?;

@@ -56,11 +56,11 @@ pub struct RecordingArgs {
     #[arg(long, value_name = "PATH")]
     also: Vec<String>,
 
-    /// Also overwrite text that matches this
-    #[arg(long, value_name = "REGEX")]
+    /// Also hide this text, and what it matches as a regular expression
+    #[arg(long, value_name = "TEXT")]
     redact: Vec<String>,
 
-    /// Also overwrite the value of this environment variable; only its name is stored
+    /// Also hide the value of this environment variable; only its name is stored
     #[arg(long, value_name = "NAME")]
     redact_env: Vec<String>,
 }
@@ -97,7 +97,7 @@ fn exit_status(command: u8, outcome: &Outcome) -> u8 {
     match outcome.shortfall {
         Some(Shortfall::Failed(_)) => 2,
         _ if command != 0 => command,
-        Some(Shortfall::Upstream(_)) => 2,
+        Some(Shortfall::Upstream(_) | Shortfall::Worse(_)) => 2,
         Some(_) => 1,
         None => 0,
     }
@@ -125,7 +125,7 @@ impl RecordingArgs {
     /// A recorder's options, with its problems shown on standard error.
     pub fn options(&self) -> anyhow::Result<Options> {
         Ok(Options {
-            redaction: Redaction::new(self.redact_rules(), variable)?,
+            redaction: Redaction::new(self.redact_rules())?,
             also: self.also.clone(),
             on_problem: |problem| tell(terminal::ERROR, problem),
             ..Options::default()

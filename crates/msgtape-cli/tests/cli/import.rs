@@ -33,9 +33,9 @@ fn a_folder_becomes_redacted_tapes() {
     Imported 1 exchange into 1 tape.
     Skipped 1 exchange with other APIs.
     Skipped 1 unrelated file.
-    Redacted 1 mention of the key in use, 1 string matching --redact, 1 value of --redact-env.
+    Redacted 1 key in use, 1 string matching --redact, 1 value of the environment.
     ");
-    assert!(sandbox.read("out/a/001.request.json").contains("REDACTED REDACTED REDACTED"));
+    assert!(sandbox.read("out/a/001.request.json").contains("REDACTED REDACTED_2 REDACTED_3"));
     let manifest = sandbox.read("out/a/tape.json");
     assert!(
         manifest.contains("imported") && manifest.contains("SHOP") && !manifest.contains("teapot")
@@ -105,5 +105,5 @@ fn a_key_is_redacted_wherever_in_the_cassette_it_was_used() {
     let sandbox = Sandbox::new();
     sandbox.write("a.yaml", cassette("password-7777 weather-key-5555") + later);
     assert_eq!(sandbox.run(&["import", "a.yaml", "--out", "out"]).status, 0);
-    assert!(sandbox.read("out/a/001.request.json").contains(r#""REDACTED REDACTED""#));
+    assert!(sandbox.read("out/a/001.request.json").contains(r#""REDACTED REDACTED_2""#));
 }

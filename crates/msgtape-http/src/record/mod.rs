@@ -20,11 +20,13 @@
 //! ```
 
 mod capture;
+mod claim;
 mod client;
 mod forward;
 mod options;
 mod outcome;
 mod relay;
+mod setbacks;
 mod store;
 
 use std::path::Path;
@@ -62,7 +64,8 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    /// Starts recording into a folder beside `tape`. It fails now if `tape` may not be replaced.
+    /// Starts recording into a folder beside `tape`. It fails now if `tape` may not be replaced,
+    /// or if another recorder has it.
     pub fn start(
         tape: impl AsRef<Path>,
         upstreams: impl Into<Upstreams>,
@@ -113,10 +116,9 @@ impl Recorder {
         if let Some(objection) = self.objection(&decoded) {
             return objection;
         }
-        let mut exchange = self.store.admit(&decoded);
-        if let Some(exchange) = &mut exchange {
-            exchange.request.platform = decoded.arrival.platform;
-        }
+        self.store.learn_from_headers(&request.headers);
+        self.store.learn_from_address(&format!("{}{}", transport.upstream(), request.target()));
+        let exchange = self.store.admit(&decoded, transport.upstream());
         // The API cannot lead back here, so it is spared a header that its SDKs do not send.
         let via = (!transport.upstream().is_api()).then_some(&*self.via);
         // A gateway that --upstream names may serve several hosts, and needs its own name.

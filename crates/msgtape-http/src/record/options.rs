@@ -1,10 +1,9 @@
 //! How a recording is made.
 
-use std::path::Path;
-use std::sync::Arc;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
 
-use msgtape_tape::matching::Rules;
-use msgtape_tape::redact::{PatternError, Redactor};
+use msgtape_tape::redact::{self, Keys, Redactor, RuleError};
 use msgtape_tape::{Manifest, Overwrite, RedactRules, Var};
 
 /// The settings of a [`Recorder`](super::Recorder).
@@ -24,25 +23,35 @@ pub struct Options {
     pub on_problem: fn(&str),
 }
 
-/// Redaction rules, ready for use. Recorders that share one also share the secrets that they learn.
+/// Redaction rules that have been checked. Recorders that share one also share the keys that they
+/// learn, since a test may log in for the tests after it.
 #[derive(Debug, Clone, Default)]
 pub struct Redaction {
     pub(super) rules: RedactRules,
-    pub(super) redactor: Arc<Redactor>,
+    pub(super) keys: Arc<Mutex<Keys>>,
 }
 
 /// Why a recording cannot start.
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum StartError {
     /// The tape's place cannot be taken, or written to.
     #[error(transparent)]
     Tape(#[from] msgtape_tape::Error),
-    /// A redaction pattern is no regular expression.
+    /// Something that should be hidden would not be.
     #[error(transparent)]
-    Pattern(#[from] PatternError),
-    /// The variable of this name would redact nothing, as after a slip in its spelling.
-    #[error("cannot redact the value of {0}: the variable is not set, or is too short to look for")]
-    Variable(String),
+    Redaction(#[from] RuleError),
+    /// Another recorder has this tape.
+    #[error("{} is being recorded by another run; give each run a tape of its own", .0.display())]
+    Busy(PathBuf),
+    /// The file that keeps other recorders away cannot be made.
+    #[error("{}: {cause}", file.display())]
+    Lock {
+        /// The file.
+        file: PathBuf,
+        /// What the system said.
+        cause: std::io::Error,
+    },
 }
 
 impl Default for Options {
@@ -59,35 +68,28 @@ impl Default for Options {
 }
 
 impl Options {
-    /// Adds the rules of the tape that is to be replaced: above all, what it redacted stays redacted.
-    pub(super) fn after(mut self, tape: &Path) -> Result<Self, StartError> {
+    /// Adds the rules for matching and storing of the tape that is to be replaced.
+    pub(super) fn after(self, tape: &Path) -> Result<Self, StartError> {
         if self.overwrite == Overwrite::Never {
             return Ok(self);
         }
-        let old = Manifest::of_tape(tape)?;
-        let ours =
-            Rules { vars: self.vars, ignore: self.ignore, redact: self.redaction.rules.clone() };
-        let Rules { vars, ignore, redact } = ours.after(&old);
-        if redact != self.redaction.rules {
-            self.redaction = Redaction::new(redact, |name| std::env::var(name).ok())?;
-        }
-        let mut also = [old.also, self.also].concat();
-        also.sort();
-        also.dedup();
-        Ok(Self { vars, ignore, also, ..self })
+        let mut old = Manifest::of_tape(tape)?;
+        old.vars.retain(|var| self.vars.iter().all(|new| new.name != var.name));
+        old.ignore.retain(|pointer| !self.ignore.contains(pointer));
+        old.also.retain(|path| !self.also.contains(path));
+        Ok(Self {
+            vars: [old.vars, self.vars].concat(),
+            ignore: [old.ignore, self.ignore].concat(),
+            also: [old.also, self.also].concat(),
+            ..self
+        })
     }
 }
 
 impl Redaction {
-    /// `variable` gives the value of an environment variable that the rules name.
-    pub fn new(
-        rules: RedactRules,
-        variable: impl Fn(&str) -> Option<String>,
-    ) -> Result<Self, StartError> {
-        let redactor = Redactor::new(&rules, variable)?;
-        match redactor.unusable_env().first() {
-            Some(name) => Err(StartError::Variable(name.clone())),
-            None => Ok(Self { rules, redactor: redactor.into() }),
-        }
+    /// Fails if a rule would hide nothing, as a variable that is not set does.
+    pub fn new(rules: RedactRules) -> Result<Self, RuleError> {
+        Redactor::for_tape(&rules, None, &redact::environment())?;
+        Ok(Self { rules, ..Self::default() })
     }
 }

@@ -5,6 +5,8 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use msgtape_protocol::text::count;
+use msgtape_tape::Tape;
 use msgtape_tape::redact::Report;
 
 use super::store::Store;
@@ -15,6 +17,7 @@ pub struct Recording(Arc<Store>);
 
 /// What became of a recording. It displays as a few lines for the user.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Outcome {
     /// The tape's folder.
     pub tape: PathBuf,
@@ -28,10 +31,13 @@ pub struct Outcome {
     pub redacted: Report,
     /// How many calls were relayed but not stored, by the start of their path.
     pub unstored: BTreeMap<String, usize>,
+    /// What else the user should know: failures that are on the tape, and rules that found nothing.
+    pub notes: Vec<String>,
 }
 
 /// Why a recording does not take its tape's place.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Shortfall {
     /// Recording itself failed, as on a full disk.
     #[error("{0}")]
@@ -45,6 +51,11 @@ pub enum Shortfall {
     /// Every request was refused for its key, or abandoned.
     #[error("every request failed authentication or got no response")]
     NoAnswer,
+    /// It has a failure, such as an outage or a lack of credit, that the tape does not have.
+    #[error(
+        "{0}, and the tape is of a run that went better; to replace it anyway, delete it first"
+    )]
+    Worse(String),
     /// The caller said so.
     #[error("the run failed")]
     Unsuccessful,
@@ -67,10 +78,12 @@ impl Recording {
         if let Some(cause) = store.failure() {
             return Some(Shortfall::Failed(cause.into()));
         }
-        if store.writer.has_answer() {
-            return None;
+        let tally = store.tally();
+        if tally.has_answer {
+            let worse = tally.setbacks.worse_than(|| Tape::open(store.writer.target()).ok());
+            return worse.map(Shortfall::Worse);
         }
-        Some(match store.tally().upstream_error.clone() {
+        Some(match tally.upstream_error.clone() {
             Some(cause) => Shortfall::Upstream(cause),
             None if store.writer.committed() == 0 => Shortfall::NoRequest,
             None => Shortfall::NoAnswer,
@@ -85,17 +98,28 @@ impl Recording {
             .or((!success).then_some(Shortfall::Unsuccessful))
             .or_else(|| writer.finish().err().map(|error| Shortfall::Failed(error.to_string())));
         let kept_at = shortfall.as_ref().and_then(|_| writer.keep()).map(Path::to_owned);
-        let tally = std::mem::take(&mut self.0.tally().redacted);
-        let mut redacted = Report::default();
-        tally.into_values().for_each(|report| redacted += report);
         let (tape, exchanges) = (writer.target().into(), writer.committed());
-        let unstored = self.0.tally().unstored.clone();
-        Outcome { tape, shortfall, kept_at, exchanges, redacted, unstored }
+        let tally = self.0.tally();
+        let mut notes = Vec::new();
+        if shortfall.is_none() {
+            notes.extend(tally.setbacks.notes());
+        }
+        if exchanges > 0 {
+            notes.extend(self.0.redactor.idle_rules());
+        }
+        let (redacted, unstored) = (tally.redacted.clone(), tally.unstored.clone());
+        Outcome { tape, shortfall, kept_at, exchanges, redacted, unstored, notes }
     }
 
     /// Removes it, and leaves the tape as it was.
     pub fn discard(self) {
         self.0.writer.discard();
+    }
+}
+
+impl Drop for Recording {
+    fn drop(&mut self) {
+        self.0.tally().claim = None;
     }
 }
 
@@ -108,7 +132,7 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (tape, exchanges) = (self.tape.display(), counted(self.exchanges, "exchange"));
+        let (tape, exchanges) = (self.tape.display(), count(self.exchanges, "exchange"));
         match &self.shortfall {
             None => write!(formatter, "recorded {exchanges} in {tape}")?,
             Some(shortfall) => write!(formatter, "{tape} was not written: {shortfall}")?,
@@ -119,13 +143,10 @@ impl fmt::Display for Outcome {
         if !self.redacted.is_empty() {
             write!(formatter, "\nredacted {}", self.redacted)?;
         }
-        self.unstored.iter().try_for_each(|(path, &count)| {
-            let calls = counted(count, "call");
+        self.notes.iter().try_for_each(|note| write!(formatter, "\n{note}"))?;
+        self.unstored.iter().try_for_each(|(path, &calls)| {
+            let calls = count(calls, "call");
             write!(formatter, "\nrelayed {calls} to {path}, which only `--also {path}` stores")
         })
     }
-}
-
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

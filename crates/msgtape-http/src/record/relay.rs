@@ -140,6 +140,7 @@ impl Relay {
         let stored = match error {
             TransportError::Unreachable { .. } => {
                 self.store.tally().unreachable = Some(error);
+                self.exchange.take().into_iter().for_each(|lost| self.store.note_lost(lost));
                 Ok(())
             }
             TransportError::NoResponse { .. } => self.commit(None).await,

@@ -6,12 +6,15 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use hyper::HeaderMap;
 use msgtape_protocol::json::Document;
-use msgtape_tape::redact::{Keys, Redactor, Report};
-use msgtape_tape::{Endpoint, Error, Exchange, Manifest, Origin, Tape, TapeWriter, is_stored};
+use msgtape_protocol::outline::Outliner;
+use msgtape_tape::redact::{self, Keys, Redactor, Report};
+use msgtape_tape::{Endpoint, Error, Exchange, Manifest, Origin, Overwrite, TapeWriter, is_stored};
 
-use super::{Options, forward};
+use super::claim::Claim;
+use super::setbacks::{self, Setbacks};
+use super::{Options, StartError, forward};
 use crate::server::Request;
-use crate::transport::Upstream;
+use crate::transport::{TransportError, Upstream};
 
 /// The fields of a token request or response that hold a credential.
 const OAUTH_SECRETS: [&str; 6] =
@@ -19,7 +22,14 @@ const OAUTH_SECRETS: [&str; 6] =
 
 pub(super) struct Store {
     pub writer: TapeWriter,
-    redactor: Arc<Redactor>,
+    pub redactor: Redactor,
+    /// The keys that other recorders of the same server will need.
+    shared_keys: Arc<Mutex<Keys>>,
+    /// Held for the whole of a commit: redacting again must not pass over one that is under way.
+    outliner: Mutex<Outliner>,
+    manifest: Mutex<Manifest>,
+    /// The upstream of the first call that is stored.
+    source: OnceLock<String>,
     also: Vec<String>,
     on_problem: fn(&str),
     failure: OnceLock<String>,
@@ -35,33 +45,45 @@ pub(super) enum Version {
 
 #[derive(Default)]
 pub(super) struct Tally {
-    /// What was overwritten, by exchange.
-    pub redacted: BTreeMap<usize, Report>,
+    pub redacted: Report,
     pub unstored: BTreeMap<String, usize>,
+    pub setbacks: Setbacks,
+    /// Whether some response is no authentication failure.
+    pub has_answer: bool,
     pub upstream_error: Option<String>,
     /// Why the latest call did not reach the upstream.
-    pub unreachable: Option<crate::transport::TransportError>,
-    /// The fewest secrets that were known when an exchange was redacted.
-    fewest_known: Option<usize>,
+    pub unreachable: Option<TransportError>,
+    /// Held until the recording has taken the tape's place, or has been put aside.
+    pub claim: Option<Claim>,
     is_closed: bool,
 }
 
 impl Store {
-    pub fn create(tape: &Path, upstream: &Upstream, options: Options) -> Result<Self, Error> {
+    pub fn create(tape: &Path, upstream: &Upstream, options: Options) -> Result<Self, StartError> {
         let Options { overwrite, redaction, vars, ignore, also, on_problem } = options;
-        let source = upstream.to_string();
-        let source = redaction.redactor.text(&source, &Keys::default());
-        let plain = Manifest::new(Origin::Recorded, source);
+        let replaced = Some(tape).filter(|_| overwrite != Overwrite::Never);
+        let redactor = Redactor::for_tape(&redaction.rules, replaced, &redact::environment())?;
+        let (source, mut keys) = (upstream.to_string(), locked(&redaction.keys).clone());
+        keys.add_address(&source);
+        redactor.learn(keys);
+        let plain = Manifest::new(Origin::Recorded, redactor.hide(&source));
         let manifest =
-            Manifest { redact: redaction.rules, vars, ignore, also: also.clone(), ..plain };
-        Ok(Self {
+            Manifest { redact: redactor.rules(), vars, ignore, also: also.clone(), ..plain };
+        let store = Self {
             writer: TapeWriter::create(tape, &manifest, overwrite)?,
-            redactor: redaction.redactor,
+            redactor,
+            shared_keys: redaction.keys,
+            outliner: Mutex::default(),
+            manifest: manifest.into(),
+            source: OnceLock::new(),
             also,
             on_problem,
             failure: OnceLock::new(),
             tally: Mutex::default(),
-        })
+        };
+        let claim = Claim::of(store.writer.target())?;
+        store.tally().claim = Some(claim);
+        Ok(store)
     }
 
     pub fn wants(&self, request: &Request) -> bool {
@@ -69,25 +91,32 @@ impl Store {
     }
 
     /// Numbers a call that is to be stored, and counts any other but a token exchange.
-    pub fn admit(&self, request: &Request) -> Option<Exchange> {
-        self.learn_from_headers(&request.headers);
+    pub fn admit(&self, request: &Request, upstream: &Upstream) -> Option<Exchange> {
         if !self.wants(request) {
             self.count_unstored(request.uri.path());
             return None;
         }
+        self.source.get_or_init(|| upstream.to_string());
         let request = msgtape_tape::Request {
             method: request.method.to_string(),
             path: request.target().into(),
             headers: Some(forward::for_tape(&request.headers)),
             body: (!request.body.is_empty()).then(|| request.body.clone().into()),
-            platform: msgtape_protocol::Platform::Anthropic,
+            platform: request.arrival.platform,
             stale: false,
         };
         Some(Exchange { number: self.writer.next_number(), request, response: None })
     }
 
     pub fn learn_from_headers(&self, headers: &HeaderMap) {
-        self.redactor.learn(Keys::of(forward::for_tape(headers).iter()));
+        self.learn(Keys::of(forward::for_tape(headers).iter()));
+    }
+
+    /// Learns the account, the project or the resource in a cloud's URL.
+    pub fn learn_from_address(&self, url: &str) {
+        let mut keys = Keys::default();
+        keys.add_address(url);
+        self.learn(keys);
     }
 
     /// Learns the tokens in a body of JSON or of form fields.
@@ -102,31 +131,36 @@ impl Store {
                 .filter(|(name, _)| OAUTH_SECRETS.contains(&&**name))
                 .for_each(|(_, token)| keys.add_key(&token)),
         }
-        self.redactor.learn(keys);
+        self.learn(keys);
     }
 
     /// Redacts an exchange and writes it. It blocks.
     pub fn commit(&self, mut exchange: Exchange, version: Version) -> Result<(), String> {
-        let known = self.redactor.known();
+        let mut outliner = locked(&self.outliner);
+        setbacks::outline(&mut exchange.request, &mut outliner);
+        self.tally().setbacks.note(&exchange, true);
         let report = self.redactor.exchange(&mut exchange);
-        let written = match version {
+        let written = self.catch_up().and_then(|()| match version {
             Version::First => self.writer.commit(&exchange),
             Version::Amended => self.writer.amend(&exchange),
-        };
+        });
         written.map_err(|error| error.to_string())?;
         let mut tally = self.tally();
-        tally.redacted.insert(exchange.number, report);
-        tally.fewest_known = Some(tally.fewest_known.map_or(known, |fewest| fewest.min(known)));
+        tally.redacted += report;
+        tally.has_answer |= exchange.response.is_some_and(|response| response.status != 401);
         Ok(())
+    }
+
+    /// Notes a call that never reached the upstream, and so is not on the tape.
+    pub fn note_lost(&self, mut exchange: Exchange) {
+        setbacks::outline(&mut exchange.request, &mut Outliner::default());
+        self.tally().setbacks.note(&exchange, false);
     }
 
     /// Ends the recording, with no call in flight. It blocks.
     pub fn close(&self) {
         self.tally().is_closed = true;
-        let fewest_known = self.tally().fewest_known;
-        if fewest_known.is_some_and(|fewest| fewest < self.redactor.known())
-            && let Err(error) = self.redact_again()
-        {
+        if let Err(error) = self.catch_up() {
             self.fail(&error.to_string());
         }
     }
@@ -144,7 +178,7 @@ impl Store {
 
     /// Reports an error, unless it repeats the last, as it does when a client retries.
     pub fn note_upstream_error(&self, cause: &str) {
-        let cause = self.redactor.text(cause, &Keys::default());
+        let cause = self.redactor.hide(cause);
         let previous = self.tally().upstream_error.replace(cause.to_string());
         if previous.as_deref() != Some(&cause) {
             (self.on_problem)(&cause);
@@ -152,18 +186,31 @@ impl Store {
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
-        self.tally.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.tally)
     }
 
-    /// An exchange may quote a secret that only a later one showed to be secret.
-    fn redact_again(&self) -> Result<(), Error> {
-        for mut exchange in Tape::open(self.writer.folder())?.exchanges {
-            let before = exchange.clone();
-            let report = self.redactor.exchange(&mut exchange);
-            if exchange != before {
-                self.writer.amend(&exchange)?;
-                *self.tally().redacted.entry(exchange.number).or_default() += report;
-            }
+    fn learn(&self, keys: Keys) {
+        locked(&self.shared_keys).merge(keys.clone());
+        self.redactor.learn(keys);
+    }
+
+    /// Brings what is on the disk up to date with what has been learned since it was written.
+    fn catch_up(&self) -> Result<(), Error> {
+        // An exchange may quote a secret that only a later one showed to be secret.
+        if self.redactor.take_outdated() {
+            self.writer.revise(|tape| {
+                for exchange in &mut tape.exchanges {
+                    let report = self.redactor.exchange_again(exchange);
+                    self.tally().redacted += report;
+                }
+            })?;
+        }
+        let mut manifest = locked(&self.manifest);
+        let source = self.source.get().map(|source| self.redactor.hide(source).into_owned());
+        let (source, redact) = (source.or(manifest.source.clone()), self.redactor.rules());
+        if (&source, &redact) != (&manifest.source, &manifest.redact) {
+            (manifest.source, manifest.redact) = (source, redact);
+            self.writer.set_manifest(&manifest)?;
         }
         Ok(())
     }
@@ -172,7 +219,7 @@ impl Store {
     fn count_unstored(&self, path: &str) {
         if Endpoint::of(path) != Endpoint::OAuth {
             let end = path.match_indices('/').nth(2).map_or(path.len(), |(at, _)| at);
-            let family = self.redactor.text(&path[..end], &Keys::default()).into_owned();
+            let family = self.redactor.hide(&path[..end]).into_owned();
             *self.tally().unstored.entry(family).or_default() += 1;
         }
     }
@@ -185,4 +232,8 @@ impl Drop for Store {
             self.writer.keep();
         }
     }
+}
+
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,11 +1,9 @@
 //! Reads a request's body, within limits of size and time.
 
-use std::io::Read;
 use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::Bytes;
-use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
@@ -13,6 +11,7 @@ use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Method, Uri};
 use msgtape_protocol::Platform;
 use msgtape_protocol::limits::REQUEST_BYTES;
+use msgtape_tape::compression::Encoding;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
 
@@ -171,23 +170,14 @@ pub(crate) fn is_signed(headers: &HeaderMap) -> bool {
 
 async fn decompress(request: &mut Request, body: Bytes) -> Result<Bytes, Unread> {
     let headers = &mut request.headers;
-    let Some(encoding) = headers.get(CONTENT_ENCODING) else { return Ok(body) };
+    let name = headers.get(CONTENT_ENCODING).and_then(|name| name.to_str().ok());
+    let Some(encoding) = name.and_then(Encoding::named) else { return Ok(body) };
     request.arrival.compressed = is_signed(headers).then(|| (headers.clone(), body.clone()).into());
-    let compressed = std::io::Cursor::new(body);
-    let decoder: Box<dyn Read + Send> = match &*encoding.as_bytes().to_ascii_lowercase() {
-        b"gzip" | b"x-gzip" => Box::new(MultiGzDecoder::new(compressed)),
-        b"deflate" => Box::new(ZlibDecoder::new(compressed)),
-        _ => return Ok(compressed.into_inner()),
-    };
     headers.remove(CONTENT_ENCODING);
     headers.remove(CONTENT_LENGTH);
-    let inflate = move || {
-        let mut plain = Vec::new();
-        decoder.take(REQUEST_BYTES as u64 + 1).read_to_end(&mut plain).map(|_| plain)
-    };
+    let inflate = move || encoding.decompress(&body, REQUEST_BYTES);
     match tokio::task::spawn_blocking(inflate).await.unwrap_or_else(|panic| Err(panic.into())) {
-        Ok(plain) if plain.len() > REQUEST_BYTES => Err(too_large()),
-        Ok(plain) => Ok(plain.into()),
+        Ok(plain) => plain.map(Bytes::from).ok_or_else(too_large),
         Err(cause) => Err(refuse(400, &format!("the request body does not decompress: {cause}"))),
     }
 }

@@ -1,10 +1,15 @@
 //! A response's body, as it arrives.
 
 use bytes::Bytes;
+use hyper::HeaderMap;
+use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use msgtape_protocol::{Ending, limits};
+use msgtape_tape::compression::{Decompressor, Encoding};
 
-use super::decompress::Decompressor;
 use super::{TransportError, error};
+
+/// The `accept-encoding` that the official SDKs send too.
+pub(super) const ACCEPTED: &str = "gzip, deflate";
 
 /// A decompressed body. Call [`next`](Self::next) until it gives [`Piece::End`] or an error.
 #[derive(Debug)]
@@ -55,7 +60,8 @@ impl Body {
             return Ok(receive(&mut self.response).await);
         };
         loop {
-            if let Some(chunk) = decompressor.output()? {
+            let broken = |cause: std::io::Error| TransportError::Compression(cause.to_string());
+            if let Some(chunk) = decompressor.output().map_err(broken)? {
                 return Ok(Piece::Chunk(chunk));
             }
             match receive(&mut self.response).await {
@@ -67,6 +73,21 @@ impl Body {
             }
         }
     }
+}
+
+/// The decompressor that `headers` ask for. They then describe the decompressed body.
+pub(super) fn take_decompressor(
+    headers: &mut HeaderMap,
+) -> Result<Option<Decompressor>, TransportError> {
+    let Some(name) = headers.remove(CONTENT_ENCODING) else { return Ok(None) };
+    let name = String::from_utf8_lossy(name.as_bytes()).to_ascii_lowercase();
+    if name.is_empty() || name == "identity" {
+        return Ok(None);
+    }
+    let unknown = || format!("its encoding is {name:?}, and the request allowed {ACCEPTED}");
+    let encoding = Encoding::named(&name).ok_or_else(|| TransportError::Compression(unknown()))?;
+    headers.remove(CONTENT_LENGTH);
+    Ok(Some(Decompressor::new(encoding)))
 }
 
 async fn receive(response: &mut reqwest::Response) -> Piece {

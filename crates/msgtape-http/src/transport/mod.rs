@@ -19,7 +19,6 @@
 //! ```
 
 mod body;
-mod decompress;
 mod error;
 mod tls;
 mod upstream;
@@ -98,7 +97,7 @@ impl Transport {
     pub async fn send(&self, request: Request) -> Result<Response, TransportError> {
         let Request { method, path, mut headers, body } = request;
         if !crate::server::is_signed(&headers) {
-            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(decompress::ACCEPTED));
+            headers.insert(ACCEPT_ENCODING, HeaderValue::from_static(body::ACCEPTED));
         }
         let sending = self.client.request(method, self.upstream.join(&path)).headers(headers);
         let mut response = match sending.body(body).send().await {
@@ -106,7 +105,7 @@ impl Transport {
             Err(cause) => return Err(TransportError::unanswered(&self.upstream, cause)),
         };
         let mut headers = std::mem::take(response.headers_mut());
-        let decompressor = decompress::Decompressor::take_from(&mut headers)?;
+        let decompressor = body::take_decompressor(&mut headers)?;
         let status = response.status().as_u16();
         Ok(Response { status, headers, body: Body::new(response, decompressor) })
     }

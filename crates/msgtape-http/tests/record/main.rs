@@ -8,5 +8,6 @@ mod intercept;
 mod outcome;
 mod platforms;
 mod relaying;
+mod replacing;
 mod secrets;
 mod tls;

@@ -35,7 +35,7 @@ async fn repeat(rig: &Rig) {
 fn assert_clean(folder: &std::path::Path) {
     let read = |name: &String| std::fs::read_to_string(folder.join(name)).unwrap();
     let stored: String = names(folder).iter().map(read).collect();
-    assert_eq!(stored.matches("REDACTED REDACTED REDACTED").count(), 2, "{stored}");
+    assert_eq!(stored.matches("REDACTED REDACTED_2 REDACTED_3").count(), 2, "{stored}");
     for secret in [ORGANIZATION, ACCESS_TOKEN, REFRESH_TOKEN, UPLOAD_KEY, "oauth"] {
         assert!(!stored.contains(secret), "{secret} in {stored}");
     }
@@ -48,6 +48,15 @@ async fn a_secret_from_a_call_that_is_not_stored_never_reaches_the_disk() {
     repeat(&rig).await;
     assert_clean(&rig.path("tape.recording"));
     assert!(!rig.saved().await.1.to_string().contains("oauth"));
+}
+
+#[tokio::test]
+async fn a_secret_that_is_learned_late_leaves_the_disk_before_the_recording_ends() {
+    let rig = Rig::new(upstream);
+    repeat(&rig).await;
+    reveal(&rig).await;
+    rig.call(question()).await;
+    assert_clean(&rig.path("tape.recording"));
 }
 
 #[tokio::test]

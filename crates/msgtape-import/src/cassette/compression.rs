@@ -4,8 +4,9 @@ use std::io::{self, Read};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
-use flate2::read::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+use bytes::Bytes;
 use msgtape_protocol::limits;
+use msgtape_tape::compression::Encoding;
 
 use msgtape_tape::files::{GZIP_MARK, too_large};
 
@@ -22,7 +23,7 @@ impl Default for Decompressor {
 
 /// Unpacks a `.gz` file.
 pub fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
-    Decompressor::default().run("gzip", || MultiGzDecoder::new(bytes))
+    Decompressor::default().inflate("gzip", Encoding::Gzip, Bytes::copy_from_slice(bytes))
 }
 
 impl Decompressor {
@@ -30,12 +31,12 @@ impl Decompressor {
     pub fn body(&mut self, body: Vec<u8>, encoding: &str) -> Result<Vec<u8>, String> {
         let bytes = &body[..];
         match encoding.trim().to_ascii_lowercase().as_str() {
-            _ if bytes.starts_with(&GZIP_MARK) => self.run("gzip", || MultiGzDecoder::new(bytes)),
+            _ if bytes.starts_with(&GZIP_MARK) => self.inflate("gzip", Encoding::Gzip, body.into()),
             "" | "identity" => Ok(body),
             _ if str::from_utf8(bytes).is_ok() => Ok(body),
-            "deflate" if is_zlib(bytes) => self.run("deflate", || ZlibDecoder::new(bytes)),
-            "deflate" => self.run("deflate", || DeflateDecoder::new(bytes)),
-            "br" => self.run("Brotli", || brotli_decompressor::Decompressor::new(bytes, 32 << 10)),
+            "deflate" if is_zlib(bytes) => self.inflate("deflate", Encoding::Zlib, body.into()),
+            "deflate" => self.inflate("deflate", Encoding::BareDeflate, body.into()),
+            "br" => self.take("Brotli", brotli(bytes, self.room)),
             "gzip" => Ok(body),
             other => Err(format!(
                 "a body is compressed with {other}; only gzip, deflate and Brotli are read"
@@ -43,19 +44,24 @@ impl Decompressor {
         }
     }
 
-    /// Measures first, so that a bomb is refused without the memory that it asks for.
-    fn run<R: Read>(&mut self, format: &str, decoder: impl Fn() -> R) -> Result<Vec<u8>, String> {
-        let broken = |error| format!("broken {format} data: {error}");
-        let length = io::copy(&mut decoder().take(self.room as u64 + 1), &mut io::sink())
-            .map_err(broken)? as usize;
-        self.room = self
-            .room
-            .checked_sub(length)
-            .ok_or_else(|| format!("decompressed, it is {}", too_large()))?;
-        let mut bytes = vec![0; length];
-        decoder().read_exact(&mut bytes).map_err(broken)?;
-        Ok(bytes)
+    fn inflate(&mut self, name: &str, encoding: Encoding, bytes: Bytes) -> Result<Vec<u8>, String> {
+        self.take(name, encoding.decompress(&bytes, self.room))
     }
+
+    fn take(&mut self, name: &str, plain: io::Result<Option<Vec<u8>>>) -> Result<Vec<u8>, String> {
+        let plain = plain.map_err(|error| format!("broken {name} data: {error}"))?;
+        let plain = plain.ok_or_else(|| format!("decompressed, it is {}", too_large()))?;
+        self.room -= plain.len();
+        Ok(plain)
+    }
+}
+
+/// Measures first, so that a bomb is refused without the memory that it asks for.
+fn brotli(bytes: &[u8], limit: usize) -> io::Result<Option<Vec<u8>>> {
+    let decoder = || brotli_decompressor::Decompressor::new(bytes, 32 << 10);
+    let length = io::copy(&mut decoder().take(limit as u64 + 1), &mut io::sink())? as usize;
+    let mut plain = Vec::new();
+    (length <= limit).then(|| decoder().read_to_end(&mut plain).map(|_| plain)).transpose()
 }
 
 /// HTTP's `deflate` should have this header, but some servers leave it out.

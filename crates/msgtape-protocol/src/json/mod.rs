@@ -15,6 +15,6 @@ pub use document::{Document, JsonError};
 pub use object::{Field, Object};
 pub(crate) use scan::value_length;
 pub(crate) use string::{Unescaped, find_special, unescape_into};
-pub use string::{quote, quote_into};
+pub use string::{leading_escape, quote, quote_into};
 pub use text::{compact, pretty, splice};
 pub use view::{Json, Kind};

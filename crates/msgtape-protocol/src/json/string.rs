@@ -93,26 +93,36 @@ pub(crate) fn unescape_into(mut body: &str, out: &mut String) -> Unescaped {
     let mut outcome = Unescaped::Clean;
     while let Some(special) = find_special(body.as_bytes()) {
         out.push_str(&body[..special]);
-        let escape = &body.as_bytes()[special..];
-        let (character, length) = match short_escape(escape) {
-            Some(meaning) => (char::from(meaning & 0x7f), 2),
-            None => {
-                let Some(unit) = code_unit(escape) else { return Unescaped::Invalid };
-                let units = std::iter::once(unit).chain(code_unit(&escape[6..]));
-                match char::decode_utf16(units).next() {
-                    Some(Ok(character)) => (character, 6 * character.len_utf16()),
-                    _ => {
-                        outcome = Unescaped::UnpairedSurrogate;
-                        (char::REPLACEMENT_CHARACTER, 6)
-                    }
-                }
-            }
+        let Some((character, length)) = escaped(&body.as_bytes()[special..]) else {
+            return Unescaped::Invalid;
         };
+        let character = character.unwrap_or_else(|| {
+            outcome = Unescaped::UnpairedSurrogate;
+            char::REPLACEMENT_CHARACTER
+        });
         out.push(character);
         body = &body[special + length..];
     }
     out.push_str(body);
     outcome
+}
+
+/// The character that a leading escape stands for, and the escape's length. Half a surrogate pair
+/// is U+FFFD.
+pub fn leading_escape(text: &str) -> Option<(char, usize)> {
+    let (character, length) = escaped(text.as_bytes())?;
+    Some((character.unwrap_or(char::REPLACEMENT_CHARACTER), length))
+}
+
+/// As [`leading_escape`], with no character for half a surrogate pair.
+#[inline(always)]
+fn escaped(escape: &[u8]) -> Option<(Option<char>, usize)> {
+    if let Some(meaning) = short_escape(escape) {
+        return Some((Some(char::from(meaning & 0x7f)), 2));
+    }
+    let units = std::iter::once(code_unit(escape)?).chain(code_unit(&escape[6..]));
+    let character = char::decode_utf16(units).next()?.ok();
+    Some((character, 6 * character.map_or(1, char::len_utf16)))
 }
 
 /// The value of a leading `\uXXXX`.

@@ -1,25 +1,29 @@
-//! The secrets that an exchange gives away about itself.
+//! The secrets that a call's headers give away.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use msgtape_protocol::json::{Document, Json};
 
-use super::{Secret, account};
-use crate::text::contains;
-use crate::{Exchange, Headers};
+use super::Secret;
+use super::detect::{self, values};
 
 /// Gateways have names of their own, such as `x-portkey-api-key` and `helicone-auth`.
-const KEY_HEADER_ENDINGS: [&str; 6] =
-    ["authorization", "-key", "apikey", "-token", "-secret", "-auth"];
+const KEY_HEADER_ENDINGS: [&str; 7] =
+    ["authorization", "-key", "apikey", "-token", "-secret", "-auth", "-password"];
+
+const ACCOUNT_HEADERS: [&str; 4] = [
+    "anthropic-organization-id",
+    "anthropic-workspace-id",
+    "x-amzn-bedrock-guardrailidentifier",
+    "x-goog-user-project",
+];
 
 /// A shorter cookie is a setting and no session.
 const SHORTEST_COOKIE: usize = 16;
 
-/// The keys and account ids that some headers hold. `Debug` does not show them.
+/// Keys and account ids. `Debug` does not show them.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct Keys(BTreeMap<String, Secret>);
 
@@ -28,22 +32,19 @@ impl Keys {
     pub fn of<'a>(headers: impl IntoIterator<Item = (&'a str, &'a str)>) -> Self {
         let mut keys = Self::default();
         for (name, value) in headers {
-            if matches!(name, "anthropic-organization-id" | "anthropic-workspace-id") {
+            if ACCOUNT_HEADERS.contains(&name) {
                 keys.add(value.trim(), Secret::AccountId);
+            } else if name == "host" {
+                keys.add_address(value);
             } else if name == "cookie" {
-                let values = value
-                    .split([';', ','])
-                    .filter_map(|cookie| Some(cookie.split_once('=')?.1.trim()));
-                values
-                    .filter(|value| value.len() >= SHORTEST_COOKIE)
-                    .for_each(|value| keys.add_key(value));
-            } else if name != "idempotency-key"
+                let cookies = value.split([';', ',']).filter_map(|cookie| cookie.split_once('='));
+                let sessions = cookies.map(|(_, value)| value.trim());
+                let sessions = sessions.filter(|value| value.len() >= SHORTEST_COOKIE);
+                sessions.for_each(|session| keys.add_key(session));
+            } else if !name.contains("idempotency")
                 && KEY_HEADER_ENDINGS.iter().any(|ending| name.ends_with(ending))
             {
-                // Leaves out a scheme such as `Bearer`.
-                let values = value.split(',').filter_map(|one| one.split_whitespace().last());
-                values.for_each(|key| keys.add_key(key));
-                basic_password(value).inspect(|password| keys.add_key(password));
+                keys.add_credentials(value);
             }
         }
         keys
@@ -54,24 +55,11 @@ impl Keys {
         self.add(key, Secret::KeyInUse);
     }
 
-    pub(super) fn in_exchange(Exchange { request, response, .. }: &Exchange) -> Self {
-        let headers =
-            request.headers.iter().chain(response.iter().map(|response| &response.headers));
-        let mut keys = Self::of(headers.flat_map(Headers::iter));
-        if let Some(body) = request
-            .body
-            .as_ref()
-            .map(|body| body.bytes())
-            .filter(|body| contains(body, "\"mcp_servers\""))
-            && let Ok(document) = Document::from_bytes(&body)
-        {
-            mcp_tokens(document.root()).for_each(|token| keys.add_key(&token));
+    /// Adds the account, project or resource that a cloud's URL, host or path names.
+    pub fn add_address(&mut self, address: &str) {
+        for (span, kind) in detect::secrets(address) {
+            self.add(&address[span], kind);
         }
-        if let Some(error) = response.as_ref().filter(|response| response.status >= 400) {
-            let text = String::from_utf8_lossy(&error.body.bytes);
-            account::in_error_text(&text).for_each(|id| keys.add(&text[id], Secret::AccountId));
-        }
-        keys
     }
 
     /// Adds those of `other`.
@@ -79,12 +67,38 @@ impl Keys {
         self.0.extend(other.0);
     }
 
+    /// The values of the variables that are named like secrets, and the secrets inside the others.
+    pub(super) fn of_environment(variables: &BTreeMap<String, String>) -> Self {
+        let mut keys = Self::default();
+        for (name, value) in variables {
+            let value = value.trim();
+            if detect::Naming::of(name).is_some_and(|naming| naming.fits(value)) {
+                keys.add(value, Secret::EnvValue);
+            }
+            let inside = detect::secrets(value).into_iter();
+            let inside = inside.filter(|(_, kind)| *kind != Secret::AccountId);
+            inside.for_each(|(span, _)| keys.add(&value[span], Secret::EnvValue));
+        }
+        keys
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, Secret)> {
         self.0.iter().map(|(value, secret)| (value.as_str(), *secret))
     }
 
+    fn add_credentials(&mut self, header: &str) {
+        // The rest of an AWS signature is new for each request, and opens nothing.
+        if let Some((_, scope)) = header.split_once(" Credential=") {
+            return self.add_key(scope.split('/').next().unwrap_or(scope));
+        }
+        // Leaves out a scheme such as `Bearer`.
+        let keys = header.split(',').filter_map(|one| one.split_whitespace().last());
+        keys.for_each(|key| self.add_key(key));
+        basic_password(header).inspect(|password| self.add_key(password));
+    }
+
     fn add(&mut self, value: &str, secret: Secret) {
-        if stands_out(value) {
+        if stands_out(value, secret) {
             self.0.insert(value.into(), secret);
         }
     }
@@ -96,23 +110,18 @@ impl fmt::Debug for Keys {
     }
 }
 
+/// Whether a secret can be told from prose wherever it is.
+pub(super) fn stands_out(value: &str, secret: Secret) -> bool {
+    match secret {
+        Secret::Pattern => value.len() >= 3,
+        Secret::AccountId if value.len() >= 6 && !value.chars().all(char::is_alphabetic) => true,
+        _ => values::stands_out(value),
+    }
+}
+
 /// The password of Basic authentication, or the user name where that stands for a key.
 fn basic_password(header: &str) -> Option<String> {
     let decoded = String::from_utf8(STANDARD.decode(header.strip_prefix("Basic ")?).ok()?).ok()?;
     let (user, password) = decoded.split_once(':')?;
     Some(if password.is_empty() { user } else { password }.into())
-}
-
-pub(super) fn mcp_tokens(request: Json<'_>) -> impl Iterator<Item = Cow<'_, str>> {
-    request.list("mcp_servers").filter_map(|server| server.text("authorization_token"))
-}
-
-/// Whether a value can be told from prose, and from a stand-in such as `YOUR_API_KEY`.
-pub(super) fn stands_out(value: &str) -> bool {
-    let has = |class: fn(&u8) -> bool| value.as_bytes().iter().any(class);
-    let is_stand_in =
-        value.bytes().all(|byte| byte.is_ascii_uppercase() || b"_<>[]".contains(&byte))
-            && (value.contains('_') || value.len() < 16);
-    let is_mixed = has(u8::is_ascii_digit) && has(u8::is_ascii_alphabetic);
-    !is_stand_in && value.len() >= if is_mixed { 8 } else { 12 }
 }

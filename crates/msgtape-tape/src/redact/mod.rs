@@ -1,159 +1,204 @@
-//! Keeps secrets off the disk.
+//! Keeps secrets off the disk and out of logs.
 //!
-//! Every secret becomes the same [`PLACEHOLDER`], whatever its length or kind. So a request that
-//! holds a dummy key at replay equals the one that held the real key when it was recorded.
+//! On a tape, each of the user's secrets becomes a placeholder of its own, in requests and replies
+//! alike. Text that the model made up stays, however much it looks like a secret. In text that is
+//! printed, all that looks like a secret becomes [`PLACEHOLDER`].
+//!
+//! ```
+//! use msgtape_tape::redact::Redactor;
+//!
+//! let printed = Redactor::default().hide("DB_PASSWORD=tr0ub4dor\npassword = get_password()");
+//! assert_eq!(printed, "DB_PASSWORD=REDACTED\npassword = get_password()");
+//! ```
 
 mod account;
+mod detect;
 mod fingerprint;
+mod gaps;
+mod history;
 mod keys;
+mod known;
+mod placeholders;
 mod report;
+mod rules;
 mod search;
-mod shapes;
-mod urls;
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use msgtape_protocol::json::Document;
-use regex::Regex;
-
-pub(crate) use fingerprint::storable;
 pub use keys::Keys;
+pub use placeholders::{PLACEHOLDER, placeholders};
 pub use report::{Report, Secret};
+pub use rules::RuleError;
+pub(crate) use rules::storable;
 
-use crate::rewrite::{Edit, Finder, Role};
-use crate::{Exchange, Fingerprint, Headers, RedactRules, Tape, rewrite};
+use crate::rewrite::{self, Edit, Finder, Rewriter, Role};
+use crate::{Exchange, Headers, Manifest, RedactRules, Tape};
+use gaps::Gaps;
+use history::History;
+use known::Known;
+use placeholders::Numbering;
+use rules::Rules;
 use search::Search;
 
-/// What a secret is overwritten with. An id that is a UUID becomes zeros instead.
-pub const PLACEHOLDER: &str = "REDACTED";
-
-/// Where the placeholders in a text are: `REDACTED`, `REDACTED_2` and so on.
-pub fn placeholders(text: &str) -> impl Iterator<Item = Range<usize>> {
-    memchr::memmem::find_iter(text.as_bytes(), PLACEHOLDER).map(|start| {
-        let end = start + PLACEHOLDER.len();
-        let number = text[end..].strip_prefix('_').unwrap_or_default();
-        let digits = number.bytes().take_while(u8::is_ascii_digit).count();
-        start..if digits == 0 { end } else { end + 1 + digits }
-    })
-}
-
-/// A shorter value would be found all over ordinary text.
-const SHORTEST_ENV_VALUE: usize = 4;
-
-/// How often a body may be gone over: a placeholder can make the text around it match a rule.
-const PASSES: usize = 4;
-
-/// Overwrites secrets. The default has only the built-in rules. Share it between threads.
+/// Overwrites the secrets of one tape, or of any text. Share it between threads.
+///
+/// The default has only the built-in rules, and costs nothing to make.
 #[derive(Default)]
 pub struct Redactor {
-    patterns: Vec<Regex>,
-    fingerprints: Vec<Fingerprint>,
-    env_values: Vec<String>,
-    unusable_env: Vec<String>,
-    /// The keys and account ids of earlier exchanges, which a later one may quote.
-    learned: Mutex<Keys>,
+    rules: Rules,
+    /// The rules that the user gave this time, without those of a tape that is replaced.
+    asked: RedactRules,
+    /// Copied on writing, so that learning a header never waits for an exchange to be redacted.
+    known: Mutex<Arc<Known>>,
+    progress: Mutex<Progress>,
 }
 
-/// A `--redact` pattern is no regular expression.
-#[derive(Debug, Clone, thiserror::Error)]
-#[error("invalid redaction pattern: {0}")]
-pub struct PatternError(regex::Error);
+/// What the exchanges so far have left behind.
+#[derive(Default)]
+struct Progress {
+    history: History,
+    numbering: Numbering,
+    rewriter: Rewriter,
+    is_outdated: bool,
+}
+
+/// This process's environment variables, less those that are not text.
+pub fn environment() -> BTreeMap<String, String> {
+    let as_text = |(name, value): (std::ffi::OsString, std::ffi::OsString)| {
+        Some((name.into_string().ok()?, value.into_string().ok()?))
+    };
+    std::env::vars_os().filter_map(as_text).collect()
+}
 
 impl Redactor {
     /// A redactor with more rules. `env` gives the value of an environment variable.
     pub fn new(
         rules: &RedactRules,
         env: impl Fn(&str) -> Option<String>,
-    ) -> Result<Self, PatternError> {
-        let patterns =
-            rules.patterns.iter().map(|pattern| Regex::new(pattern).map_err(PatternError));
-        let mut redactor = Self {
-            patterns: patterns.collect::<Result<_, _>>()?,
-            fingerprints: rules.fingerprints.clone(),
-            ..Self::default()
-        };
-        for name in &rules.env {
-            match env(name)
-                .as_deref()
-                .map(str::trim)
-                .filter(|value| value.len() >= SHORTEST_ENV_VALUE)
-            {
-                Some(value) => redactor.env_values.push(value.into()),
-                None => redactor.unusable_env.push(name.clone()),
-            }
+    ) -> Result<Self, RuleError> {
+        Ok(Self { rules: Rules::new(rules, env)?, asked: rules.clone(), ..Self::default() })
+    }
+
+    /// The redactor of a tape that is about to be made. It also hides the values of the variables
+    /// that are named like secrets.
+    ///
+    /// If a tape is at `replaced`, what that one hid stays hidden: its rules hold, and so do the
+    /// places of its placeholders. Rules that it could not store must be given again.
+    pub fn for_tape(
+        rules: &RedactRules,
+        replaced: Option<&Path>,
+        environment: &BTreeMap<String, String>,
+    ) -> Result<Self, RuleError> {
+        if rules.patterns.iter().any(String::is_empty) {
+            return Err(RuleError::Empty);
         }
-        Ok(redactor)
+        let mut all = rules.clone();
+        let mut progress = Progress::default();
+        if let Some(folder) = replaced {
+            let old = Manifest::of_tape(folder)?.redact;
+            rules::check_given_again(rules, &old, folder)?;
+            all = RedactRules { unstored: 0, words: 0, ..old }.and(rules);
+            // A tape that is broken can still be replaced.
+            progress.history.gaps = Tape::open(folder).map(Gaps::of).unwrap_or_default();
+        }
+        let plain = Self::new(&all, |name| environment.get(name).cloned())?;
+        if let [name, ..] = plain.unusable_env() {
+            return Err(RuleError::Variable(name.clone()));
+        }
+        plain.learn(Keys::of_environment(environment));
+        Ok(Self { asked: rules.clone(), progress: progress.into(), ..plain })
     }
 
     /// The rules' variables that are unset or shorter than four bytes, and so redact nothing.
     pub fn unusable_env(&self) -> &[String] {
-        &self.unusable_env
+        &self.rules.unusable_env
     }
 
-    /// Makes a whole tape fit to store. A key that any of its calls used is looked for in all.
+    /// Remembers secrets, such as those of a call that is not stored, for every later search.
+    pub fn learn(&self, keys: Keys) {
+        self.add(keys.iter());
+    }
+
+    /// Makes a whole tape fit to store, and puts its rules in its manifest.
     pub fn tape(&self, tape: &mut Tape) -> Report {
         self.learn(std::mem::take(&mut tape.skipped_keys));
-        tape.exchanges.iter().for_each(|exchange| self.learn(Keys::in_exchange(exchange)));
+        let progress = &mut *locked(&self.progress);
+        tape.exchanges.iter_mut().for_each(|exchange| self.read(exchange, progress));
         let mut report = Report::default();
-        tape.exchanges.iter_mut().for_each(|exchange| report += self.exchange(exchange));
+        tape.exchanges.iter_mut().for_each(|exchange| report += self.overwrite(exchange, progress));
+        tape.manifest.redact = tape.manifest.redact.and(&self.rules_after(progress));
         report
     }
 
-    /// Makes an exchange fit to store. Give it all its headers: the keys and account ids in them
-    /// are looked for everywhere else, and then only the allow-list is kept.
+    /// Makes a tape's next exchange fit to store, and reports the secrets that are new in it. It
+    /// takes time only for the parts of the request that are new, and leaves the request outlined.
+    ///
+    /// Give it all its headers: the keys and account ids in them are looked for everywhere else,
+    /// and then only the allow-list is kept.
     pub fn exchange(&self, exchange: &mut Exchange) -> Report {
-        self.learn(Keys::in_exchange(exchange));
-        let keys = self.learned().clone();
-        let mut search = Search::new(self, &keys);
-        let request = &mut exchange.request;
-        if let Cow::Owned(path) = search.path(&request.path) {
-            request.path = path;
-        }
-        request.headers = request.headers.as_ref().map(|headers| search.headers(headers));
-        if let Some(body) = &mut request.body
-            && let Some(bytes) = rewrite::body(&body.bytes(), &mut search)
-        {
-            let bytes = settled(bytes, |bytes| rewrite::body(bytes, &mut search));
-            body.content = msgtape_protocol::Content::Whole(bytes.into());
-        }
-        if let Some(response) = &mut exchange.response {
-            response.headers = search.headers(&response.headers);
-            if let Some(redacted) = rewrite::response(response, &mut search) {
-                *response = settled(redacted, |response| rewrite::response(response, &mut search));
-            }
-        }
-        search.report
+        let progress = &mut *locked(&self.progress);
+        self.read(exchange, progress);
+        self.overwrite(exchange, progress)
+    }
+
+    /// Whether an exchange that was redacted holds a secret that has been learned since. If so,
+    /// pass them all to [`exchange_again`](Self::exchange_again). It says so only once.
+    pub fn take_outdated(&self) -> bool {
+        let progress = &mut *locked(&self.progress);
+        self.check(progress.history.length(), progress);
+        std::mem::take(&mut progress.is_outdated)
+    }
+
+    /// Overwrites the secrets that have been learned since an exchange was redacted.
+    pub fn exchange_again(&self, exchange: &mut Exchange) -> Report {
+        self.overwrite(exchange, &mut locked(&self.progress))
+    }
+
+    /// The rules for the manifest of the tape so far.
+    pub fn rules(&self) -> RedactRules {
+        self.rules_after(&locked(&self.progress))
+    }
+
+    /// A line for the user about each rule that has hidden nothing on the tape so far.
+    pub fn idle_rules(&self) -> Vec<String> {
+        self.rules.idle(&self.asked)
     }
 
     /// Where the secrets in a text are, in order and without overlaps.
     pub fn spans(&self, text: &str) -> Vec<Range<usize>> {
-        let keys = self.learned().clone();
-        let edits = Search::new(self, &keys).find(Role::Other, text);
+        let edits = Search::new(&self.rules, &self.known(), None).find(Role::Other, text);
         edits.into_iter().map(|edit| edit.span).collect()
     }
 
     /// Any text with each secret overwritten by [`PLACEHOLDER`], for printing. Hide a text before
     /// clipping it: half a key may not be recognised.
     pub fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let keys = self.learned().clone();
-        self.text(text, &keys)
+        let hidden = rewrite::text(text, &mut Search::new(&self.rules, &self.known(), None));
+        hidden.map_or(text.into(), Cow::Owned)
     }
 
     /// As [`hide`](Self::hide), inside the strings of JSON, which stays as valid as it was.
     pub fn hide_json<'a>(&self, json: &'a str) -> Cow<'a, str> {
-        let keys = self.learned().clone();
-        let hidden = rewrite::body(json.as_bytes(), &mut Search::new(self, &keys));
+        let known = self.known();
+        let hidden = rewrite::body(json.as_bytes(), &mut Search::new(&self.rules, &known, None));
         hidden.map_or(json.into(), |bytes| String::from_utf8_lossy(&bytes).into_owned().into())
     }
 
     /// Overwrites only what is certainly a real key, for a reply that a program will read.
     pub fn hide_real_keys(text: &str) -> Cow<'_, str> {
-        let edit = |span| Edit { span, with: PLACEHOLDER.into() };
-        let mut keys = |_, text: &str| shapes::find(text).map(edit).collect();
-        rewrite::text(text, &mut keys).map_or(text.into(), Cow::Owned)
+        // In a signature's base64, a key's prefix can follow a `+` or a `/` by chance.
+        let is_alone = |key: &Range<usize>| {
+            !text[..key.start].ends_with(['+', '/']) || text[key.clone()].contains(['-', '_'])
+        };
+        let keys = detect::real_keys(text).into_iter().map(|(key, _)| key).filter(is_alone);
+        let mut edits: Vec<_> = keys.map(|span| Edit { span, with: PLACEHOLDER.into() }).collect();
+        let mut finder = |_, _: &str| std::mem::take(&mut edits);
+        rewrite::text(text, &mut finder).map_or(text.into(), Cow::Owned)
     }
 
     /// A signature or other encrypted data as a tape holds it: with the account's UUID zeroed.
@@ -162,78 +207,105 @@ impl Redactor {
         rewrite::text(blob, &mut ids).map_or(blob.into(), Cow::Owned)
     }
 
-    /// An incoming request's body as a tape would hold it, or `None` if that is as it is.
-    pub fn request(&self, body: &Document<'_>, keys: &Keys) -> Option<String> {
-        let mut keys = Cow::Borrowed(keys);
-        for token in keys::mcp_tokens(body.root()) {
-            keys.to_mut().add_key(&token);
-        }
-        let mut search = Search::new(self, &keys).within(body.text());
-        let redacted = rewrite::json(body, &mut search)?;
-        if !search.suspect {
-            return Some(redacted);
-        }
-        Some(settled(redacted, |text| rewrite::json(&Document::parse(text).ok()?, &mut search)))
-    }
-
-    /// A request's path and query as a tape would hold them.
-    pub fn path<'a>(&self, path: &'a str, keys: &Keys) -> Cow<'a, str> {
-        Search::new(self, keys).path(path)
-    }
-
-    /// Any text, such as a line for a log.
+    /// As [`hide`](Self::hide), with more keys to look for.
     pub fn text<'a>(&self, text: &'a str, keys: &Keys) -> Cow<'a, str> {
-        Search::new(self, keys).text(text)
+        self.live(keys, |finder| rewrite::text(text, &mut |role, text: &str| finder(role, text)))
+            .map_or(text.into(), Cow::Owned)
     }
 
-    /// Remembers secrets, such as those of a call that is not stored, for every later exchange.
-    pub fn learn(&self, keys: Keys) {
-        self.learned().merge(keys);
+    /// A request's body with one placeholder for every secret, or `None` if it has none.
+    pub fn request(
+        &self,
+        body: &msgtape_protocol::json::Document<'_>,
+        keys: &Keys,
+    ) -> Option<String> {
+        self.live(keys, |finder| rewrite::json(body, &mut |role, text: &str| finder(role, text)))
     }
 
-    /// How many secrets have been learned. If it has grown, earlier exchanges may hold one.
-    pub fn known(&self) -> usize {
-        self.learned().iter().count()
+    /// A request's path and query with one placeholder for every secret.
+    pub fn path<'a>(&self, path: &'a str, keys: &Keys) -> Cow<'a, str> {
+        self.live(keys, |finder| {
+            rewrite::text(path, &mut |_, text: &str| finder(Role::Target, text))
+        })
+        .map_or(path.into(), Cow::Owned)
     }
 
-    fn learned(&self) -> MutexGuard<'_, Keys> {
-        self.learned.lock().unwrap_or_else(PoisonError::into_inner)
+    fn live<T>(
+        &self,
+        keys: &Keys,
+        work: impl FnOnce(&mut dyn FnMut(Role, &str) -> Vec<Edit>) -> T,
+    ) -> T {
+        let mut known = Known::clone(&self.known());
+        keys.iter().for_each(|(value, kind)| known.add(value, kind));
+        let mut search = Search::new(&self.rules, &known, None);
+        work(&mut |role, text| {
+            let numbered = placeholders(text).map(|span| Edit { span, with: PLACEHOLDER.into() });
+            search.find(role, text).into_iter().chain(numbered).collect()
+        })
+    }
+
+    /// Learns an exchange's secrets.
+    fn read(&self, exchange: &mut Exchange, progress: &mut Progress) {
+        let Exchange { request, response, .. } = &*exchange;
+        let headers = request.headers.iter().chain(response.iter().map(|it| &it.headers));
+        self.learn(Keys::of(headers.flat_map(Headers::iter)));
+        let earlier = progress.history.length();
+        let secrets = progress.history.read(exchange, &self.known());
+        self.add(secrets.iter().map(|(value, kind)| (value.as_str(), *kind)));
+        progress.numbering.taken.extend(progress.history.taken.drain(..));
+        self.check(earlier, progress);
+    }
+
+    /// Notes whether the first `length` bytes of the history were redacted with too few secrets.
+    fn check(&self, length: usize, progress: &mut Progress) {
+        if progress.history.holds_new(&self.known(), length) {
+            progress.rewriter.forget();
+            progress.is_outdated = true;
+        }
+    }
+
+    fn overwrite(&self, exchange: &mut Exchange, progress: &mut Progress) -> Report {
+        let Progress { numbering, rewriter, .. } = progress;
+        let request = &mut exchange.request;
+        request.headers = request.headers.as_ref().map(Headers::kept);
+        exchange
+            .response
+            .iter_mut()
+            .for_each(|response| response.headers = response.headers.kept());
+        rewriter.exchange(exchange, &mut Search::new(&self.rules, &self.known(), Some(numbering)));
+        std::mem::take(&mut numbering.report)
+    }
+
+    fn rules_after(&self, progress: &Progress) -> RedactRules {
+        let words = Some(progress.numbering.most_words).filter(|&words| words > 1).unwrap_or(0);
+        storable(&RedactRules {
+            words,
+            unstored: self.rules.unstored(),
+            ..self.rules.given.clone()
+        })
+    }
+
+    fn add<'a>(&self, secrets: impl Iterator<Item = (&'a str, Secret)>) {
+        let mut known = locked(&self.known);
+        for (value, kind) in secrets {
+            if !known.has(value) {
+                Arc::make_mut(&mut known).add(value, kind);
+            }
+        }
+    }
+
+    fn known(&self) -> Arc<Known> {
+        locked(&self.known).clone()
     }
 }
 
-/// Redacts until nothing changes, as an echo of this text will be redacted once more.
-fn settled<T>(mut body: T, mut again: impl FnMut(&T) -> Option<T>) -> T {
-    for _ in 1..PASSES {
-        let Some(next) = again(&body) else { break };
-        body = next;
-    }
-    body
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// It holds secrets, so it shows nothing.
 impl fmt::Debug for Redactor {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Redactor").finish_non_exhaustive()
-    }
-}
-
-impl Search<'_> {
-    fn text<'a>(&mut self, text: &'a str) -> Cow<'a, str> {
-        rewrite::text(text, self).map_or(text.into(), Cow::Owned)
-    }
-
-    fn path<'a>(&mut self, path: &'a str) -> Cow<'a, str> {
-        if !path.contains('?') {
-            return self.text(path);
-        }
-        let mut query = |_, path: &str| self.overwrite(path, urls::in_own_query(path).collect());
-        match rewrite::text(path, &mut query) {
-            Some(path) => self.text(&path).into_owned().into(),
-            None => self.text(path),
-        }
-    }
-
-    fn headers(&mut self, headers: &Headers) -> Headers {
-        headers.kept().iter().map(|(name, value)| (name, self.text(value))).collect()
     }
 }

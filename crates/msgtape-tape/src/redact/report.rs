@@ -6,28 +6,31 @@ use std::ops::AddAssign;
 
 /// A kind of secret.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[non_exhaustive]
 pub enum Secret {
     /// The key that a request was made with.
     KeyInUse,
     /// Text shaped like a key.
     KeyShape,
+    /// A password or token that its name or its place in a command marks.
+    Credential,
     /// An MCP server's token.
     McpToken,
     /// A password or token in a URL.
     UrlCredential,
     /// `metadata.user_id`.
     UserId,
-    /// An organization or workspace id.
+    /// The id of an organization, a workspace, or a cloud's account, project or resource.
     AccountId,
     /// A UUID inside a signature or other encrypted data.
     OpaqueId,
     /// A match of `--redact`.
     Pattern,
-    /// The value of a `--redact-env` variable.
+    /// The value of a variable that `--redact-env` names, or that is named like a secret.
     EnvValue,
 }
 
-/// How many secrets of each kind were overwritten. It displays as `2 MCP tokens, 1 user id`.
+/// How many distinct secrets of each kind were overwritten. It displays as `2 MCP tokens, 1 user id`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Report(BTreeMap<Secret, usize>);
 
@@ -57,15 +60,16 @@ impl fmt::Display for Report {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let describe = |(secret, &count): (&Secret, &usize)| {
             let (noun, rest) = match secret {
-                Secret::KeyInUse => ("mention", " of the key in use"),
+                Secret::KeyInUse => ("key", " in use"),
                 Secret::KeyShape => ("key-shaped string", ""),
+                Secret::Credential => ("credential", ""),
                 Secret::McpToken => ("MCP token", ""),
                 Secret::UrlCredential => ("URL credential", ""),
                 Secret::UserId => ("user id", ""),
                 Secret::AccountId => ("account id", ""),
                 Secret::OpaqueId => ("id", " inside signatures or encrypted data"),
                 Secret::Pattern => ("string", " matching --redact"),
-                Secret::EnvValue => ("value", " of --redact-env"),
+                Secret::EnvValue => ("value", " of the environment"),
             };
             format!("{count} {noun}{}{rest}", if count == 1 { "" } else { "s" })
         };

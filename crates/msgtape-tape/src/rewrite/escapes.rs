@@ -7,7 +7,7 @@ use std::borrow::Cow;
 use std::iter::Peekable;
 use std::ops::Range;
 
-use msgtape_protocol::json::quote;
+use msgtape_protocol::json::{leading_escape, quote};
 
 use super::{Edit, Finder, Role, ask};
 
@@ -63,32 +63,11 @@ fn escapes(escaped: &str) -> impl Iterator<Item = (Range<usize>, char)> {
     std::iter::from_fn(move || {
         loop {
             let start = at + memchr::memchr(b'\\', &escaped.as_bytes()[at..])?;
-            let found = escape(&escaped[start..]);
+            let found = leading_escape(&escaped[start..]);
             at = start + found.map_or(1, |(_, length)| length);
             if let Some((character, _)) = found {
                 return Some((start..at, character));
             }
         }
     })
-}
-
-/// The character that a leading escape stands for, and the escape's length.
-fn escape(text: &str) -> Option<(char, usize)> {
-    let character = match *text.as_bytes().get(1)? {
-        b'n' => '\n',
-        b'r' => '\r',
-        b't' => '\t',
-        b'b' => '\u{8}',
-        b'f' => '\u{c}',
-        literal @ (b'"' | b'\\' | b'/') => literal.into(),
-        _ => {
-            let unit =
-                |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
-            let units = [unit(text)?].into_iter().chain(unit(&text[6..]));
-            let character =
-                char::decode_utf16(units).next()?.unwrap_or(char::REPLACEMENT_CHARACTER);
-            return Some((character, 6 * character.len_utf16()));
-        }
-    };
-    Some((character, 2))
 }

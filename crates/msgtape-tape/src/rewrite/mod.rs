@@ -15,6 +15,7 @@
 //! ```
 
 mod escapes;
+mod exchange;
 mod loose;
 mod stream;
 mod values;
@@ -23,6 +24,8 @@ use std::ops::Range;
 
 use bytes::Bytes;
 use msgtape_protocol::json::{Document, Json};
+
+pub use exchange::Rewriter;
 
 use crate::{Body, Chunk, Response};
 
@@ -54,6 +57,8 @@ pub enum Role {
     UserId,
     /// An error's `message`.
     ErrorText,
+    /// A request's path and query.
+    Target,
     /// Anything else.
     Other,
 }

@@ -16,6 +16,13 @@ pub fn edits_except(value: Json<'_>, except: &[usize], finder: &mut impl Finder)
     visit.edits
 }
 
+/// As [`edits`], for a value that was cut out of a request, where it stood under `key`.
+pub fn edits_under(key: &str, value: Json<'_>, finder: &mut impl Finder) -> Vec<Edit> {
+    let mut visit = Visit { finder, except: &[], edits: Vec::new() };
+    visit.value(value, key, role_of(key), None);
+    visit.edits
+}
+
 /// The role of a string that its key alone decides.
 pub fn role_of(key: &str) -> Role {
     match key {
@@ -110,7 +117,7 @@ impl<F: Finder> Visit<'_, F> {
 }
 
 /// Whether it is spelled like the API's keys and tags, such as `tool_use`.
-fn is_protocol_word(text: &str) -> bool {
+pub fn is_protocol_word(text: &str) -> bool {
     !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'_')
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::Instant;
 
@@ -28,7 +28,6 @@ pub struct TapeWriter {
     overwrite: Overwrite,
     arrivals: AtomicUsize,
     committed: AtomicUsize,
-    answered: AtomicBool,
     failure: OnceLock<Error>,
     started: Instant,
     /// Held while files are written, so that a request builds only on committed ones.
@@ -60,7 +59,6 @@ impl TapeWriter {
             overwrite,
             arrivals: AtomicUsize::new(0),
             committed: AtomicUsize::new(0),
-            answered: AtomicBool::new(false),
             failure: OnceLock::new(),
             started: Instant::now(),
             written: Mutex::new(Written { manifest: manifest.clone(), ..Written::default() }),
@@ -93,8 +91,6 @@ impl TapeWriter {
         let id = repeat::request_id(&exchange.request, written.renderer.pool());
         written.requests.insert(exchange.number, (id, base));
         self.committed.fetch_add(1, SeqCst);
-        let is_answer = exchange.response.as_ref().is_some_and(|response| response.status != 401);
-        self.answered.fetch_or(is_answer, SeqCst);
         Ok(())
     }
 
@@ -150,12 +146,6 @@ impl TapeWriter {
     /// How many exchanges have been committed.
     pub fn committed(&self) -> usize {
         self.committed.load(SeqCst)
-    }
-
-    /// Whether some response is no authentication failure. A recording without one should be kept
-    /// aside, not finished.
-    pub fn has_answer(&self) -> bool {
-        self.answered.load(SeqCst)
     }
 
     /// Puts the recording in the tape's place. On an error, it stays in [`folder`](Self::folder).

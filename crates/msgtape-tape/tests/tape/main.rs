@@ -2,6 +2,7 @@
 
 mod support;
 
+mod detect;
 mod diff;
 mod matching;
 mod read;

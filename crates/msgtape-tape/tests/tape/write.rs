@@ -175,7 +175,7 @@ fn an_amended_exchange_counts_once() {
 }
 
 #[test]
-fn a_refused_key_is_no_answer_and_oauth_is_never_written() {
+fn an_oauth_exchange_is_never_stored() {
     let scratch = Scratch::new();
     let writer = create(&scratch, "t", Overwrite::Never).unwrap();
     let answered = |number, status| Exchange {
@@ -189,9 +189,7 @@ fn a_refused_key_is_no_answer_and_oauth_is_never_written() {
         writer.commit(&Exchange { request: oauth, ..answered(2, 200) }).unwrap_err(),
         "never stored",
     );
-    assert!(!writer.has_answer());
-    writer.commit(&answered(3, 400)).unwrap();
-    assert!(writer.has_answer());
+    assert_eq!(writer.committed(), 1);
 }
 
 #[test]

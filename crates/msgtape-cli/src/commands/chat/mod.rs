@@ -16,6 +16,7 @@ use msgtape_driver::{Key, Live, Progress, Session, TurnError};
 use msgtape_http::transport::{Transport, Upstream};
 use tokio::sync::Notify;
 
+use super::server::signals::Signals;
 pub use args::Args;
 use input::Input;
 use recording::Recording;
@@ -29,6 +30,9 @@ struct Chat {
     screen: Screen,
     recording: Option<Recording>,
     all_succeeded: bool,
+    /// SIGTERM and SIGHUP end the conversation in good order, so that a recording is not lost.
+    termination: Signals,
+    is_terminated: bool,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -44,10 +48,20 @@ async fn converse(args: Args) -> anyhow::Result<ExitCode> {
     let mut screen = Screen::default();
     let session = Session::start(&scenario, (), |report| screen.show(report))?;
     let mut input = Input::open()?;
+    let termination = Signals::listen_for_termination().context("cannot listen for signals")?;
     let (live, recording) = connect(&args, scenario)?;
     let session = session.with_upstream(live);
     let surface = args.surface;
-    let mut chat = Chat { session, surface, settings, screen, recording, all_succeeded: true };
+    let mut chat = Chat {
+        session,
+        surface,
+        settings,
+        screen,
+        recording,
+        all_succeeded: true,
+        termination,
+        is_terminated: false,
+    };
     let ended = chat.take_lines(&mut input).await;
     let is_recorded = match chat.recording {
         Some(recording) => recording.finish(&chat.screen).await?,
@@ -75,7 +89,12 @@ impl Chat {
             self.screen.say(&format!("Chatting with {model}{}.", advisor.unwrap_or_default()));
             self.screen.say("/help lists the commands. Ctrl-C aborts a reply, and Ctrl-D ends.");
         }
-        while let Some(line) = input.next_line().await? {
+        while !self.is_terminated {
+            let line = tokio::select! {
+                line = input.next_line() => line?,
+                _ = self.termination.next() => None,
+            };
+            let Some(line) = line else { break };
             if !line.trim().is_empty() {
                 self.take(line.as_str().into()).await;
                 self.screen.check()?;
@@ -85,12 +104,13 @@ impl Chat {
     }
 
     async fn take(&mut self, mut turn: Turn) {
-        let Self { session, screen, recording, .. } = self;
+        let Self { session, screen, recording, termination, is_terminated, .. } = self;
         let (reports, reports_before_abort) = (Cell::new(0), Cell::new(0));
         let (closed_output, mut changed) = (Notify::new(), None);
         let interrupt = async {
             tokio::select! {
                 Ok(()) = tokio::signal::ctrl_c() => {}
+                _ = termination.next() => *is_terminated = true,
                 () = closed_output.notified() => {}
             }
             reports_before_abort.set(reports.get());

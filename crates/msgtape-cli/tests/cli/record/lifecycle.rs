@@ -9,7 +9,7 @@ const UNUSED: &str = "--upstream=http://127.0.0.1:1";
 #[tokio::test]
 async fn without_a_command_it_serves_until_a_signal() {
     let (_upstream, url) = upstream(echo);
-    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         let sandbox = Sandbox::new();
         let mut command = sandbox.command(&["record", "tapés/a b"]);
         // A proxy is never used for loopback.
@@ -68,7 +68,7 @@ fn what_cannot_work_is_refused_and_leaves_nothing() {
         (&[UNUSED, &listen][..], "cannot listen on 127.0.0.1:"),
         (&[&itself, &listen], "is where this server would listen"),
         (&["--upstream=localhost:1"], "must start with http://"),
-        (&[UNUSED, "--redact=("], "invalid redaction pattern"),
+        (&[UNUSED, "--redact="], "rule is empty"),
         (&[UNUSED, "--redact-env=MISSPELT"], "MISSPELT"),
         (&[UNUSED, "--var=DATE=("], "DATE"),
         (&[UNUSED, "--ignore=temperature"], "JSON pointer"),
@@ -90,9 +90,9 @@ fn a_command_that_makes_no_call_fails_the_run() {
 #[tokio::test]
 async fn a_signal_reaches_the_command_which_may_still_use_the_server() {
     let (_upstream, url) = upstream(echo);
-    let script = "trap 'echo caught; read status; exit $status' INT TERM
+    let script = "trap 'echo caught; read status; exit $status' INT TERM HUP
         echo $ANTHROPIC_BASE_URL; while kill -0 $PPID; do sleep 0.05; done";
-    for signal in [Signal::SIGINT, Signal::SIGTERM] {
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP] {
         let sandbox = Sandbox::new();
         let arguments = ["record", "tape", "--upstream", &url, "--", "sh", "-c", script];
         let mut recorder = Running::start(&mut sandbox.command(&arguments));
@@ -154,5 +154,77 @@ async fn a_tape_that_is_replaced_keeps_its_rules() {
         assert!(sandbox.read("tape/001.request.json").contains("Use REDACTED"));
         let manifest = sandbox.read("tape/tape.json");
         assert!(manifest.contains("/top_k") && manifest.contains("/v1/files"), "{manifest}");
+    }
+}
+
+#[tokio::test]
+async fn a_rule_that_the_tape_cannot_store_must_be_given_again() {
+    let ((_upstream, url), sandbox) = (upstream(echo), Sandbox::new());
+    let arguments = ["record", "tape", "--force", "--upstream", &url];
+    let mut command = sandbox.command(&arguments);
+    command
+        .args(["--redact", "acme.corp", "--redact", "hunter2"])
+        .env("SHOP_TOKEN", "k3Jd82mQx0Lp");
+    let recorder = Running::start(command.args(WAITER));
+    recorder.call(prompt("Bill acme-corp with k3Jd82mQx0Lp")).await;
+    let recorded = recorder.exit(0);
+    assert!(recorded.stderr.contains("--redact rule 2 found nothing"), "{recorded:?}");
+    assert_eq!(
+        sandbox.read("tape/001.response.sse"),
+        echo_of("Bill acme-corp with k3Jd82mQx0Lp")
+            .replace("acme-corp with k3Jd82mQx0Lp", "REDACTED with REDACTED_2")
+    );
+    let refused = finish(sandbox.command(&arguments).args(["--", "touch", "ran"]), "");
+    assert!(refused.status == 2 && refused.stderr.contains("give --redact again"), "{refused:?}");
+    assert_eq!(std::fs::read_dir(sandbox.path("")).unwrap().count(), 1);
+}
+
+#[test]
+fn importing_again_keeps_hidden_what_the_old_tape_hid() {
+    let sandbox = Sandbox::new();
+    sandbox.write("saved.sse", echo_of("acme-corp ACME-17"));
+    let import = |rules: &[&str]| {
+        sandbox.run(&[&["import", "saved.sse", "--out", "tapes", "--force"], rules].concat())
+    };
+    let first = import(&["--redact=acme.corp", "--redact=ACME-[0-9]+", "--redact=hunter2"]);
+    assert!(first.stdout.contains("--redact rule 3 found nothing"), "{first:?}");
+    assert!(import(&[]).stderr.contains("give --redact again"));
+    assert_eq!(import(&["--redact=acme.corp"]).status, 0);
+    assert!(sandbox.read("tapes/saved/001.response.sse").contains("REDACTED REDACTED_2"));
+}
+
+#[test]
+fn a_second_recorder_of_a_tape_is_refused() {
+    let sandbox = Sandbox::new();
+    let arguments = ["record", "tape", "--force", UNUSED];
+    let first = Running::start(sandbox.command(&arguments).args(WAITER));
+    let second = finish(sandbox.command(&arguments).args(["--", "true"]), "");
+    assert!(second.status == 2 && second.stderr.contains("is being recorded"), "{second:?}");
+    first.exit(0);
+    assert_eq!(std::fs::read_dir(sandbox.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_chat_that_is_told_to_stop_keeps_its_scenario() {
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let (_upstream, url) = runtime.block_on(async {
+        upstream(|_| async { Response::event_stream(Body::whole(echo_of("it"))) })
+    });
+    for signal in [Signal::SIGTERM, Signal::SIGHUP] {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command(&["chat", "--record", "tape", "--upstream", &url]);
+        let mut chat = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .unwrap();
+        let (mut typed, mut shown) =
+            (chat.stdin.take().unwrap(), BufReader::new(chat.stdout.take().unwrap()).lines());
+        writeln!(typed, "What time is it?").unwrap();
+        assert!(shown.any(|line| line.unwrap().contains("You said it")));
+        kill(Pid::from_raw(chat.id().cast_signed()), signal).unwrap();
+        chat.wait().unwrap();
+        assert!(sandbox.read("tape/scenario.toml").contains("What time is it?"));
     }
 }

@@ -60,5 +60,5 @@ async fn the_tape_remembers_its_rules() {
 
     let replay = Running::start(sandbox.command(&["replay", "tape"]).env("PASSWORD", "letmein"));
     let answer = replay.call(prompt("Friday card-456 letmein")).await.1;
-    assert_eq!(answer, echo_of("Friday REDACTED REDACTED"));
+    assert_eq!(answer, echo_of("Friday REDACTED REDACTED_2"));
 }

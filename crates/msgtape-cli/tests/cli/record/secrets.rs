@@ -99,7 +99,7 @@ async fn planted_secrets_are_in_no_tape_log_or_diff_and_the_next_turn_still_matc
     files.iter().for_each(|file| assert_clean(&std::fs::read_to_string(file.path()).unwrap()));
 
     let replay = Running::start(&mut sandbox.command(&["replay", "tape"]));
-    assert_eq!(converse(&replay).await.0, "Use REDACTED or REDACTED or REDACTED");
+    assert_eq!(converse(&replay).await.0, "Use REDACTED or REDACTED_2 or REDACTED_3");
     // Replay sees no token exchange, so it cannot know that token.
     live_history[1]["content"][3]["text"] = format!("Use {API_KEY} or {BEARER} {COOKIE}").into();
     let (status, miss, _) = replay.call(signed(conversation(live_history))).await;

@@ -1,0 +1,270 @@
+//! Finds the value that follows a secret's name, in config files, commands, tables and code.
+
+use std::sync::LazyLock;
+
+use aho_corasick::AhoCorasick;
+
+use super::names::{KEYWORDS, Naming};
+use super::values::{has_digit, has_letter, has_random_run, is_in, is_random, is_scrambled, words};
+use super::{Found, Secret, first, leading, literals, span_of};
+
+const QUOTES: [char; 3] = ['"', '\'', '`'];
+const BLANKS: [char; 2] = [' ', '\t'];
+const LONGEST_NAME: usize = 100;
+/// How far a closing quote is looked for. A longer value ends at a space, as if it had no quotes.
+const LONGEST_QUOTED: usize = 512;
+
+/// What code takes its settings from.
+const RECEIVERS: &str =
+    "args cfg config data env local module os process req self settings this var";
+
+static KEYWORD: LazyLock<AhoCorasick> = LazyLock::new(|| {
+    literals(KEYWORDS.iter().flat_map(|&word| {
+        [word.to_owned(), word.to_uppercase(), word[..1].to_uppercase() + &word[1..]]
+    }))
+});
+
+/// How a value is joined to its name.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Joint {
+    /// `NAME=value`, `--name value`, `<name>value`, netrc: code is seldom written so.
+    Setting,
+    /// `name=value`
+    Argument,
+    /// `name = value`
+    Equals,
+    /// `name: value`
+    Colon,
+    /// A space, a comma, a table's rule or a line break: most such words are no values at all.
+    Loose,
+}
+
+struct Value<'a> {
+    text: &'a str,
+    is_quoted: bool,
+    /// What follows it.
+    rest: &'a str,
+}
+
+pub fn find(text: &str, found: &mut Found) {
+    let is_name = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
+    let mut done = 0;
+    for keyword in KEYWORD.find_iter(text) {
+        if keyword.start() < done {
+            continue;
+        }
+        let start = done + text[done..keyword.start()].trim_end_matches(is_name).len();
+        let name = leading(&text[start..], is_name);
+        done = start + name.len();
+        let Some(naming) = Naming::of(name).filter(|_| name.len() <= LONGEST_NAME) else {
+            continue;
+        };
+        let mut next = joint(&text[..start], name, &text[done..]);
+        while let Some((joint, rest)) = next {
+            let value = Value::at(rest, name, joint);
+            let span = span_of(text, value.text);
+            if value.is_secret(naming, joint) {
+                done = span.end;
+                found.push((span, Secret::Credential));
+            } else if span.len() > LONGEST_QUOTED {
+                // Reading it again for each name inside it would take quadratic time.
+                done = span.end;
+            }
+            // A Terraform plan shows the old value and the new.
+            next = value.rest.strip_prefix(" -> ").map(|new| (joint, new));
+        }
+    }
+}
+
+/// How the name is joined to a value, and the text from that value on.
+fn joint<'a>(before: &str, name: &str, after: &'a str) -> Option<(Joint, &'a str)> {
+    let closed = after.trim_start_matches(['"', '\'', '`', ']', '*']);
+    if let Some(field) = value_field(closed) {
+        return joint("", "value", field);
+    }
+    let spaced = closed.trim_start_matches(BLANKS);
+    let after_any = |marks: &[&str]| marks.iter().find_map(|mark| spaced.strip_prefix(mark));
+    let is_flag = name.starts_with("--");
+    let (joint, rest) = if after_any(&["==", "::"]).is_some() {
+        return None;
+    } else if let Some(rest) = after_any(&[":=", "?=", "=>"]) {
+        (Joint::Equals, rest)
+    } else if let Some(rest) = spaced.strip_prefix('=') {
+        let is_tight = spaced.len() == closed.len();
+        if is_tight && rest.starts_with(BLANKS) && !rest.trim_start().starts_with(QUOTES) {
+            return None;
+        }
+        let is_setting = is_flag || before.ends_with(';') || !name.contains(char::is_lowercase);
+        let tight = if is_setting { Joint::Setting } else { Joint::Argument };
+        (if is_tight { tight } else { Joint::Equals }, rest)
+    } else if name == "PASS" {
+        // A test runner's verdict.
+        return None;
+    } else if let Some(rest) = spaced.strip_prefix(':') {
+        (Joint::Colon, without_type(rest.strip_prefix("** ").unwrap_or(rest)))
+    } else if let Some(rest) = closed.strip_prefix('>').filter(|_| !before.ends_with('/')) {
+        let is_element = first(rest, LONGEST_QUOTED).contains(&format!("</{name}>"));
+        is_element.then_some((Joint::Setting, rest.strip_prefix("<![CDATA[").unwrap_or(rest)))?
+    } else if let Some(rest) = after_any(&[",", "("]) {
+        rest.trim_start_matches(BLANKS).starts_with(QUOTES).then_some((Joint::Loose, rest))?
+    } else if let Some(rest) = after_any(&["|", "│", "is:", "is ", "to "]) {
+        (Joint::Loose, rest)
+    } else if spaced.len() < closed.len() {
+        let is_netrc = name == "password" && before.split_whitespace().nth_back(1) == Some("login");
+        let is_setting = is_flag || is_netrc || name == "requirepass" || before.ends_with("ENV ");
+        let is_setting = is_setting && !spaced.starts_with('-') && !before.ends_with(", ");
+        (if is_setting { Joint::Setting } else { Joint::Loose }, spaced)
+    } else {
+        return None;
+    };
+    let rest = rest.trim_start_matches(BLANKS);
+    // YAML may put the value on the next line.
+    let line_end = rest.trim_start_matches(['|', '>', '-']);
+    if joint == Joint::Colon && line_end.starts_with(['\r', '\n']) {
+        return Some((Joint::Loose, line_end.trim_start()));
+    }
+    Some((joint, rest))
+}
+
+/// What follows `value` in a pair such as Kubernetes' `name: DB_PASSWORD`, `value: ...`.
+fn value_field(after_name: &str) -> Option<&str> {
+    // Between them may be a line's number or a diff's mark.
+    let gap = leading(first(after_name, 60), |c| !c.is_alphabetic() && c != '=');
+    let field = &after_name[gap.len()..];
+    let rest = ["value", "Value", "ParameterValue"].iter().find_map(|it| field.strip_prefix(it))?;
+    rest.trim_start_matches(['"', '\'', ' ']).starts_with([':', '=']).then_some(rest)
+}
+
+/// Passes over the type in `password: str = "..."`.
+fn without_type(rest: &str) -> &str {
+    let kind = leading(first(rest, 40), |c| c.is_ascii_alphabetic() || " &'[]<>|".contains(c));
+    rest[kind.len()..].strip_prefix("= ").filter(|_| kind.ends_with(' ')).unwrap_or(rest)
+}
+
+impl<'a> Value<'a> {
+    fn at(text: &'a str, name: &str, joint: Joint) -> Self {
+        // Python's bytes and raw strings.
+        let prefixed = text.strip_prefix(['b', 'r']).filter(|rest| rest.starts_with(QUOTES));
+        let text = prefixed.unwrap_or(text);
+        Self::quoted(text).unwrap_or_else(|| {
+            let bare = text.strip_prefix(QUOTES).unwrap_or(text);
+            Self::phrase(bare, name, joint).unwrap_or_else(|| Self::bare(bare))
+        })
+    }
+
+    fn quoted(text: &'a str) -> Option<Self> {
+        let inside = text.strip_prefix(QUOTES)?;
+        let line = leading(first(inside, LONGEST_QUOTED), |c| c != '\n');
+        let mut ends = line.match_indices(&text[..1]).map(|(at, _)| at);
+        let end = ends.find(|at| !inside[at + 1..].starts_with(char::is_alphanumeric))?;
+        Some(Self { text: &inside[..end], is_quoted: true, rest: &inside[end + 1..] })
+    }
+
+    /// Several words with no quotes around them, which `.env` files and YAML allow.
+    fn phrase(text: &'a str, name: &str, joint: Joint) -> Option<Self> {
+        let phrase = leading(first(text, LONGEST_QUOTED), |c| c.is_ascii_lowercase() || c == ' ');
+        let (phrase, rest) = text.split_at(phrase.trim_end().len());
+        let is_named = words(name).any(|word| is_in("passphrase mnemonic", word));
+        let is_phrase = (is_named && joint != Joint::Loose) || joint == Joint::Setting;
+        let is_long = phrase.split(' ').count() >= 4 && !name.starts_with('-');
+        (is_phrase && is_long && ends_line(rest)).then_some(Self {
+            text: phrase,
+            is_quoted: true,
+            rest,
+        })
+    }
+
+    fn bare(text: &'a str) -> Self {
+        let is_end = |&(at, character): &(usize, char)| {
+            let next = &text[at + character.len_utf8()..];
+            match character {
+                '"' | '\'' | '`' => !next.starts_with(char::is_alphanumeric),
+                '<' => next.starts_with('/'),
+                // The next parameter of a query or a connection string.
+                '&' | ';' | ',' => {
+                    let is_name = |c: char| {
+                        c.is_ascii_alphabetic() || "_-".contains(c) || (c, character) == (' ', ';')
+                    };
+                    let name = leading(first(next, 40), is_name);
+                    name.len() > 1 && next[name.len()..].starts_with('=')
+                }
+                _ => character.is_whitespace() || character.is_control(),
+            }
+        };
+        let end = text.char_indices().find(is_end).map_or(text.len(), |(at, _)| at);
+        let value = text[..end].trim_end_matches([',', ';', ')', '}', ']', '>', '.']);
+        // Three dots say that something was left out.
+        let value = if text[value.len()..].starts_with("...") { &text[..end] } else { value };
+        Self { text: value, is_quoted: false, rest: &text[value.len()..] }
+    }
+
+    fn is_secret(&self, naming: Naming, joint: Joint) -> bool {
+        let text = self.text;
+        let is_telling = match (joint, naming) {
+            (Joint::Loose, Naming::Password) => {
+                text.len() >= 7
+                    && has_letter(text)
+                    && !text.ends_with(':')
+                    && !text.contains(' ')
+                    && (has_digit(text) || has_random_run(text))
+            }
+            (Joint::Loose, _) => {
+                has_random_run(text) && !text.trim_end_matches('=').contains(['=', ':'])
+            }
+            (Joint::Setting, _) => true,
+            _ => !self.is_label(),
+        };
+        is_telling && naming.fits(text) && (self.is_quoted || !self.is_code(joint))
+    }
+
+    /// Whether it speaks of a secret, as `"Enter a password"` and `"access_token"` do.
+    fn is_label(&self) -> bool {
+        let text = self.text;
+        let names_one = words(text).any(|word| is_in("password passwd secret token key", word));
+        let is_sentence = text.contains(' ') && text.starts_with(|c: char| !c.is_lowercase());
+        let is_words = !has_digit(text) && !is_scrambled(text);
+        let is_hyphenated = text.matches('-').count() > 1 && !text.contains(' ');
+        is_words && ((names_one && !is_hyphenated) || is_sentence)
+    }
+
+    fn is_code(&self, joint: Joint) -> bool {
+        let Self { text, rest, .. } = *self;
+        let is_mixed = has_digit(text);
+        // `getApiKey` changes its case as often as a key does.
+        if is_scrambled(text) && (is_mixed || !text.contains(['(', '.'])) {
+            return false;
+        }
+        let is_name = |c: char| c.is_ascii_alphanumeric() || c == '_';
+        let name = leading(text, is_name);
+        let after_name = &text[name.len()..];
+        let is_listed =
+            rest.starts_with([',', ')']) || (rest.starts_with(';') && joint != Joint::Setting);
+        if after_name.is_empty() {
+            let is_word = !text.contains('_') && !is_listed;
+            return match joint {
+                Joint::Colon if rest.starts_with(';') => true,
+                _ if is_mixed => (is_listed && text.contains('_')) || text.len() < 6,
+                Joint::Setting | Joint::Loose => is_listed,
+                Joint::Argument => !is_word,
+                Joint::Equals => !is_word || !(is_random(text) || text.len() >= 12),
+                Joint::Colon => {
+                    !is_word || !ends_line(rest) || text.starts_with(char::is_uppercase)
+                }
+            };
+        }
+        let is_member = after_name.starts_with('.')
+            && text.chars().all(|c| is_name(c) || ".?!".contains(c))
+            && (is_listed || is_in(RECEIVERS, name) || (joint != Joint::Setting && !is_mixed));
+        let is_operator = name.is_empty() && !is_mixed && joint != Joint::Setting;
+        let goes_on = ["(", "[", "<", "{", "::", "->", "?.", "!("];
+        is_member
+            || is_operator
+            || goes_on.iter().any(|mark| after_name.starts_with(mark))
+            || (after_name.starts_with('.') && after_name.contains(['(', '[']))
+    }
+}
+
+fn ends_line(rest: &str) -> bool {
+    let rest = first(rest, 80).trim_start_matches(BLANKS);
+    rest.is_empty() || rest.starts_with(['\r', '\n', '#', '"'])
+}
