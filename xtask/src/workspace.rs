@@ -17,7 +17,12 @@ pub fn target() -> PathBuf {
 
 /// The cargo that started this task, in the checkout.
 pub fn cargo() -> Command {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    build_tool(std::env::var_os("CARGO").unwrap_or_else(|| "cargo".into()))
+}
+
+/// Cargo, or a program that runs it, in the checkout.
+pub fn build_tool(program: impl AsRef<std::ffi::OsStr>) -> Command {
+    let mut cargo = Command::new(program);
     cargo.current_dir(root());
     // `cargo run` sets these for xtask. Build scripts watch them, and would rebuild all that uses TLS.
     for (name, _) in std::env::vars_os() {

@@ -1,29 +1,30 @@
-"""A user's suite, whose prompts differ on every run."""
+"""A user's suite of recorded tests."""
 
 import contextlib
 import os
+import unittest
 from collections.abc import Iterator
 from pathlib import Path
 
 import anthropic
 import pytest
-from test_example import ask
+from app import ask
 
-pytestmark = pytest.mark.usefixtures("tape")
+pytestmark = pytest.mark.tape
 
-AWKWARD = ["a b", "a_b", "A_B", "../../x", "c:\\con", "naïve 🌊", "x" * 300, "a::b[c]@d"]
-
-
-@pytest.mark.parametrize("topic", AWKWARD)
-def test_a_prompt_comes_back(topic: str, tmp_path: Path) -> None:
-    prompt = f"On {os.environ['TODAY']}, save {topic} as {tmp_path}/notes.txt"
-    assert ask(prompt) == f"I heard: {prompt}"
+GREETING = os.environ.get("GREETING", "Good morning")
 
 
-class TestGreeting:
+@pytest.mark.parametrize("topic", ["a b", "A_B", "../../x", "naïve 🌊", "a::b[c]@d"])
+def test_a_prompt_with_a_temporary_path(topic: str, tmp_path: Path) -> None:
+    assert ask(f"{GREETING}. Save {topic} as {tmp_path}/notes.txt") == "Noted."
+
+
+class TestGreeting(unittest.TestCase):
     def test_with_errors_swallowed(self) -> None:
         with contextlib.suppress(anthropic.APIError):
-            ask(os.environ.get("GREETING", "Good morning"))
+            ask(os.environ.get("QUESTION", "How are you?"))
+        self.assertNotIn("BREAK", os.environ)
 
 
 def test_that_is_skipped() -> None:
@@ -33,10 +34,10 @@ def test_that_is_skipped() -> None:
 
 
 @pytest.fixture
-def farewell(tape: str) -> Iterator[None]:
+def farewell() -> Iterator[None]:
     yield
-    assert ask("Goodbye") and not os.environ.get("BREAK_TEARDOWN")
+    assert ask("Goodbye") and "BREAK" not in os.environ
 
 
 def test_with_a_call_in_teardown(farewell: None) -> None:
-    assert ask(f"Hello on {os.environ['TODAY']}")
+    assert ask("Hello")

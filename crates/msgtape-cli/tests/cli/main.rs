@@ -15,4 +15,3 @@ mod record;
 mod replay;
 mod rules;
 mod show;
-mod testing;

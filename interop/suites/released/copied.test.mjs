@@ -1,7 +1,9 @@
+// A suite that was written for the msgtape.mjs of version 0.1.0.
+
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import Anthropic from "@anthropic-ai/sdk";
-import { withTape } from "../../../helpers/msgtape.mjs";
+import { withTape } from "./msgtape.mjs";
 
 test("the agent is greeted", (t) =>
   withTape(t, async (baseURL) => {
@@ -10,5 +12,5 @@ test("the agent is greeted", (t) =>
       max_tokens: 1024,
       messages: [{ role: "user", content: "Hello" }],
     });
-    assert.match(await reply.finalText(), /Hello/);
+    assert.equal(await reply.finalText(), "Noted.");
   }));
