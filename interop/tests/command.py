@@ -9,7 +9,7 @@ from pathlib import Path
 CHECKOUT = Path(__file__).parents[2]
 
 # Taken before any run points the environment at a server.
-ENVIRONMENT = dict(os.environ)
+ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
 
 
 def run(*command: str | Path, status: int = 0, **variables: str) -> subprocess.CompletedProcess[str]:

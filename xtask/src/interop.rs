@@ -55,7 +55,9 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     pytest.env("NODE_MODULES", home.join("node_modules")).current_dir(sdks.staging());
 
     let mut steps = vec![pytest];
-    steps.extend(python_checks(&sdks, &python).into_iter().chain(javascript_checks(&sdks, &javascript)));
+    steps.extend(
+        python_checks(&sdks, &python).into_iter().chain(javascript_checks(&sdks, &javascript)),
+    );
     let failures = steps.iter_mut().filter_map(|step| workspace::run(step).err());
     let failures: Vec<_> = failures.map(|failure| format!("{failure:#}")).collect();
     ensure!(failures.is_empty(), "{}", failures.join("; "));
@@ -83,7 +85,9 @@ fn install_tarball(sdks: &Sdks, home: &Path) -> anyhow::Result<()> {
     }
     fs::create_dir(&folder)?;
     let mut tar = sdks.command("tar");
-    workspace::run(tar.args(["--strip-components=1", "-xzf"]).arg(built(home, "tgz")?).current_dir(folder))
+    workspace::run(
+        tar.args(["--strip-components=1", "-xzf"]).arg(built(home, "tgz")?).current_dir(folder),
+    )
 }
 
 fn built(home: &Path, extension: &str) -> anyhow::Result<PathBuf> {
@@ -97,7 +101,11 @@ fn python_checks(sdks: &Sdks, files: &[PathBuf]) -> Vec<Command> {
     let mut checks = Vec::from(ruff.map(|ruff| check(sdks, ruff, files)));
     // Scripts in different folders may share a name, which one run of mypy refuses.
     for folder in typed(files).chunk_by(|a, b| a.parent() == b.parent()) {
-        checks.push(check(sdks, "mypy --strict --no-error-summary --cache-dir ../mypy-cache", folder));
+        checks.push(check(
+            sdks,
+            "mypy --strict --no-error-summary --cache-dir ../mypy-cache",
+            folder,
+        ));
     }
     checks
 }

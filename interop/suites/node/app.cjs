@@ -4,7 +4,7 @@ const { Anthropic } = require("@anthropic-ai/sdk");
 
 const client = new Anthropic();
 
-exports.ask = (content) =>
-  client.messages
+exports.ask = (content, { messages } = client) =>
+  messages
     .stream({ model: "claude-sonnet-4-6", max_tokens: 1024, messages: [{ role: "user", content }] })
     .finalText();

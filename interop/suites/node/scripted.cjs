@@ -1,6 +1,7 @@
 // A user's tests with no recording, for any runner. Each whose name ends in "wrongly" must fail.
 
 const assert = require("node:assert/strict");
+const { Anthropic } = require("@anthropic-ai/sdk");
 
 module.exports = ({ taped, thinking, withTape }, { test, concurrent }) => {
   const { ask } = require("./app.cjs");
@@ -21,6 +22,16 @@ module.exports = ({ taped, thinking, withTape }, { test, concurrent }) => {
       script: { steps: [{ reply: "At last" }] },
       faults: ["status:529x2"],
     }));
+  test(
+    "reaches a client with a fixed URL",
+    taped(
+      async (tape) => {
+        tape.reply("Intercepted");
+        assert.equal(await ask("Hi", new Anthropic({ baseURL: "https://claude.test" })), "Intercepted");
+      },
+      { intercept: ["claude.test"] },
+    ),
+  );
   test(
     "is refused",
     taped(async (tape) => {

@@ -52,6 +52,15 @@ def test_an_overload_is_retried(tape: Tape) -> None:
     assert [request.status for request in tape.requests] == [529, 529, 200]
 
 
+@pytest.mark.tape(intercept=["claude.test"])
+def test_a_client_with_a_fixed_url(tape: Tape) -> None:
+    tape.reply("Intercepted")
+    request = {"model": "claude-sonnet-4-6", "max_tokens": 9}
+    request["messages"] = [{"role": "user", "content": "Hi"}]
+    fixed = anthropic.Anthropic(base_url="https://claude.test")
+    assert fixed.messages.create(**request).content[0].text == "Intercepted"
+
+
 def test_a_refusal(tape: Tape) -> None:
     tape.expect_refusal()
     with pytest.raises(anthropic.BadRequestError):

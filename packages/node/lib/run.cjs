@@ -32,7 +32,7 @@ exports.run = async (server, test, body, options) => {
   /** @param {unknown} message */
   const mark = (message) => {
     const { request } = Object(message);
-    if (currentRun.getStore() === id && String(request.origin) === server.url) {
+    if (currentRun.getStore() === id && isOurs(String(request.origin), server)) {
       request.addHeader("x-msgtape-run", `${id}/${instructions.count}`);
     }
   };
@@ -58,6 +58,15 @@ exports.run = async (server, test, body, options) => {
   if (!ok) throw new Error(report);
   return result;
 };
+
+/**
+ * @param {string} origin
+ * @param {Server} server
+ */
+function isOurs(origin, server) {
+  const { hosts = [] } = JSON.parse(process.env.MSGTAPE_INTERCEPT ?? "{}");
+  return origin === server.url || hosts.includes(new URL(origin).hostname);
+}
 
 /** A run's steps and expectations. They are sent in order, whether or not the test awaits them. */
 class Instructions {

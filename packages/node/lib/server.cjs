@@ -85,6 +85,8 @@ exports.setVariables = (variables) => {
     if (value === null) delete process.env[name];
     else process.env[name] = value;
   }
+  // Node ignores HTTPS_PROXY, and reads NODE_OPTIONS only when it starts.
+  if (variables.MSGTAPE_INTERCEPT) require(JSON.parse(variables.MSGTAPE_INTERCEPT).preload);
   return Object.fromEntries(before);
 };
 

@@ -102,7 +102,7 @@ fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
     Ok(sources)
 }
 
-struct Redaction {
+pub struct Redaction {
     rules: RedactRules,
     environment: BTreeMap<String, String>,
 }
@@ -110,11 +110,15 @@ struct Redaction {
 /// A tape, what was hidden in it, and a line for each rule that found nothing.
 type Redacted = (Tape, Report, Vec<String>);
 
-impl Source {
-    /// The redacted tape, or `None` for an unrelated file.
-    fn read(&self, Redaction { rules, environment }: &Redaction) -> Result<Option<Redacted>> {
-        let Some(input) = self.item.load()? else { return Ok(None) };
-        let mut tape = input.into_tape()?;
+impl Redaction {
+    /// With no rules but the built-in ones.
+    pub fn built_in() -> Self {
+        Self { rules: RedactRules::default(), environment: redact::environment() }
+    }
+
+    /// Also notes in the manifest which cassette the tape came from.
+    pub fn apply(&self, mut tape: Tape) -> Result<Redacted> {
+        let Self { rules, environment } = self;
         if tape.manifest.origin.is_none() {
             let Manifest { origin, source, created, .. } = cassette::manifest(&tape.path);
             tape.manifest = Manifest { origin, source, created, ..tape.manifest };
@@ -123,7 +127,15 @@ impl Source {
         own.env.retain(|name| environment.contains_key(name));
         let redactor = Redactor::for_tape(&rules.and(&own), None, environment)?;
         let report = redactor.tape(&mut tape);
-        Ok(Some((tape, report, redactor.idle_rules())))
+        Ok((tape, report, redactor.idle_rules()))
+    }
+}
+
+impl Source {
+    /// The redacted tape, or `None` for an unrelated file.
+    fn read(&self, redaction: &Redaction) -> Result<Option<Redacted>> {
+        let Some(input) = self.item.load()? else { return Ok(None) };
+        redaction.apply(input.into_tape()?).map(Some)
     }
 
     fn name(&self) -> TapeName {

@@ -7,6 +7,7 @@ mod completions;
 mod conform;
 mod diff;
 mod import;
+mod migrate;
 mod record;
 mod replay;
 mod rules;
@@ -22,6 +23,7 @@ pub enum Command {
     Rules(rules::Args),
     Diff(diff::Args),
     Import(import::Args),
+    Migrate(migrate::Args),
     Record(record::Args),
     Replay(replay::Args),
     Chat(chat::Args),
@@ -38,6 +40,7 @@ impl Command {
             Self::Rules(args) => rules::run(args),
             Self::Diff(args) => diff::run(args),
             Self::Import(args) => import::run(args),
+            Self::Migrate(args) => migrate::run(args),
             Self::Record(args) => record::run(args),
             Self::Replay(args) => replay::run(args),
             Self::Chat(args) => chat::run(args),

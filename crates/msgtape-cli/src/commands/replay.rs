@@ -202,7 +202,7 @@ impl Args {
             _ => Owner::Person,
         };
         let (recording, prune) = (self.recording()?, self.prune);
-        Ok(SuiteSettings { recording, prune, owner })
+        Ok(SuiteSettings { recording, prune, owner, intercept: self.server.intercept.hosts() })
     }
 
     fn recording(&self) -> anyhow::Result<Option<Recording>> {

@@ -20,9 +20,7 @@ pub use options::{Match, Options};
 pub use pace::Pace;
 pub use run::Run;
 #[cfg(feature = "record")]
-pub use service::{
-    Owner, Recording, Service, SuiteSettings, Summary, TestId, Tone, Variables, WhichTapes,
-};
+pub use service::{Owner, Recording, Service, SuiteSettings, Summary, TestId, Tone, WhichTapes};
 pub use verdict::{Mode, Problem, ProblemKind, Verdict};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

@@ -28,7 +28,7 @@ pub struct ServerArgs {
     port: u16,
 
     #[command(flatten)]
-    intercept: InterceptArgs,
+    pub intercept: InterceptArgs,
 
     /// A command to run with ANTHROPIC_BASE_URL set. Without one, the base URL is printed, and the
     /// server runs until SIGINT or SIGTERM
@@ -49,12 +49,15 @@ pub struct InterceptArgs {
 }
 
 impl InterceptArgs {
+    /// If a proxy is asked for, its hosts besides the built-in ones.
+    pub fn hosts(&self) -> Option<Vec<String>> {
+        (self.intercept || !self.hosts.is_empty()).then(|| self.hosts.clone())
+    }
+
     /// A proxy in front of `handler`, if one is asked for.
     pub fn start(&self, handler: impl Handler) -> anyhow::Result<Option<Proxy>> {
-        if !self.intercept && self.hosts.is_empty() {
-            return Ok(None);
-        }
-        let proxy = Proxy::start(handler, &Hosts::with(&self.hosts)?);
+        let Some(hosts) = self.hosts() else { return Ok(None) };
+        let proxy = Proxy::start(handler, &Hosts::with(&hosts)?);
         proxy.map(Some).context("cannot start the proxy for --intercept")
     }
 }

@@ -1,18 +1,19 @@
 //! The control API: its routes, and the JSON of its answers.
 
+use std::collections::BTreeMap;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 
-use hyper::{Method, Uri};
+use hyper::Method;
 use msgtape_protocol::json::{Document, Kind};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::environment::Approach;
 use super::lane::Lane;
 use super::opening::Opening;
 use super::test_run::TestRun;
-use super::{Refusal, Service, Variables};
-use crate::environment::Environment;
+use super::{Refusal, Service};
 use crate::replay::{Mode, Verdict, lock};
 use crate::server::{Request, Response};
 
@@ -24,7 +25,7 @@ struct Opened<'a> {
     base_url: String,
     #[serde(skip_serializing_if = "Option::is_none")]
     mode: Option<Mode>,
-    env: &'a Variables,
+    env: &'a BTreeMap<String, Option<String>>,
 }
 
 #[derive(Serialize)]
@@ -44,10 +45,9 @@ struct Extent {
 }
 
 impl Service {
-    pub(super) async fn control(&self, mut request: Request) -> Result<Response, Refusal> {
+    pub(super) async fn control(&self, request: Request) -> Result<Response, Refusal> {
         let uri = request.uri.clone();
-        let mut segments = uri.path()[PREFIX.len()..].splitn(3, '/');
-        let [kind, id, path] = [(); 3].map(|()| segments.next().unwrap_or_default());
+        let [kind, id, path] = segments(uri.path());
         // Browsers put this header on every POST, and a web page has no business with local tapes.
         if id.is_empty() && request.headers.contains_key("origin") {
             return Err(Refusal::new(403, "a run cannot be opened from a web page"));
@@ -72,15 +72,7 @@ impl Service {
                 run()?.add_steps(self, &request.body).await.map(|()| done())
             }
             (&Method::POST, "runs", _, "expect") => run()?.expect(&request.body).map(|()| done()),
-            (_, "runs" | "lanes", _, _) => {
-                let query = uri.query().map(|query| format!("?{query}")).unwrap_or_default();
-                request.uri = Uri::try_from(format!("/{path}{query}")).map_err(|_| unknown())?;
-                if kind == "lanes" {
-                    return self.answer_in_lane(id, request).await;
-                }
-                let run = lock(&self.0.suite).route(id)?;
-                Ok(run.answer(self, request).await)
-            }
+            (_, "runs" | "lanes", _, _) => Ok(self.answer_client(request).await),
             _ => Err(unknown()),
         }
     }
@@ -89,23 +81,39 @@ impl Service {
         let opening: Opening = read(&request.body, r#"{"tape": "login"}"#)?;
         let id = unguessable_id();
         let base_url = url_of(request, "runs", &id)?;
-        let env = match &opening.lane {
-            Some(lane) => lock(&self.0.suite).lane(lane)?.variables.clone(),
-            None => self.variables(&base_url)?,
-        };
         lock(&self.0.suite).check_room()?;
-        let run = TestRun::open(self, opening).await?;
+        let intercepted = self.intercepted(opening.intercept.as_ref());
+        let approach = match &opening.lane {
+            Some(lane) => self.approach_to_lane(lane, intercepted)?,
+            None => self.approach(&base_url, intercepted.as_deref())?,
+        };
+        let run = TestRun::open(self, opening, approach.clone()).await?;
         let mode = run.mode();
         lock(&self.0.suite).add_run(id.clone(), run);
-        Ok(json(201, &Opened { id: &id, base_url, mode, env: &env }))
+        Ok(json(201, &Opened { id: &id, base_url, mode, env: &approach.variables }))
     }
 
     fn open_lane(&self, request: &Request) -> Result<Response, Refusal> {
         let id = unguessable_id();
         let base_url = url_of(request, "lanes", &id)?;
-        let env = self.variables(&base_url)?;
-        lock(&self.0.suite).add_lane(id.clone(), Lane::new(env.clone()));
-        Ok(json(201, &Opened { id: &id, base_url, mode: None, env: &env }))
+        lock(&self.0.suite).add_lane(id.clone(), Lane::new(base_url.clone()));
+        let approach = self.approach_to_lane(&id, self.intercepted(None))?;
+        Ok(json(201, &Opened { id: &id, base_url, mode: None, env: &approach.variables }))
+    }
+
+    fn approach_to_lane(
+        &self,
+        id: &str,
+        intercepted: Option<Vec<String>>,
+    ) -> Result<Arc<Approach>, Refusal> {
+        let mut suite = lock(&self.0.suite);
+        let lane = suite.lane(id)?;
+        if let Some(approach) = lane.approaches.get(&intercepted) {
+            return Ok(approach.clone());
+        }
+        let approach = self.approach(&lane.base_url, intercepted.as_deref())?;
+        lane.approaches.insert(intercepted, approach.clone());
+        Ok(approach)
     }
 
     async fn close_run(&self, id: &str, query: Option<&str>) -> Result<Response, Refusal> {
@@ -123,18 +131,12 @@ impl Service {
         });
         Ok(told(&closing.await.map_err(|panic| Refusal::new(500, panic))?))
     }
+}
 
-    fn variables(&self, base_url: &str) -> Result<Arc<Variables>, Refusal> {
-        let environment = self.0.environment.get_or_init(|| Environment::new(self.credentials()));
-        let environment = environment.as_ref().map_err(|error| Refusal::new(500, error))?;
-        let text = |text: std::ffi::OsString| text.to_string_lossy().into_owned();
-        // That one must go on naming the server itself, and not a run on it.
-        let changes = environment
-            .variables(base_url, None)
-            .into_iter()
-            .filter(|(name, _)| name != "MSGTAPE_URL");
-        Ok(Arc::new(changes.map(|(name, value)| (text(name), value.map(text))).collect()))
-    }
+/// Of a path below the prefix: `runs` or the like, an id, and the rest. Any may be empty.
+pub(super) fn segments(path: &str) -> [&str; 3] {
+    let mut segments = path.strip_prefix(PREFIX).unwrap_or_default().splitn(3, '/');
+    [(); 3].map(|()| segments.next().unwrap_or_default())
 }
 
 /// Reads a body that must be an object, as in `example`.

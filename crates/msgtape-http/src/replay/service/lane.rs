@@ -1,12 +1,11 @@
 //! A lane is a base URL that leads to whichever run is open in it. A test process has one, so that a
 //! client which outlives a test always reaches the current test's run.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::{Refusal, Service, Variables};
-use crate::replay::lock;
-use crate::replay::run::answer::{is_probe, not_replayed};
-use crate::server::{Request, Response};
+use super::environment::Approach;
+use crate::server::Request;
 
 /// Names a request's run, for a process that runs several tests at once. Its value is the run's id,
 /// a slash, and how many instructions the test had sent when it made the request.
@@ -20,36 +19,26 @@ const MANY_TESTS: &str = "came while several tests had a tape open, and does not
 
 #[derive(Debug)]
 pub(super) struct Lane {
-    pub variables: Arc<Variables>,
+    pub base_url: String,
+    /// By the hosts that they intercept. A proxy stays, since a cached client goes on using it.
+    pub approaches: HashMap<Option<Vec<String>>, Arc<Approach>>,
     /// The ids of its open runs.
     pub runs: Vec<String>,
 }
 
 impl Lane {
-    pub fn new(variables: Arc<Variables>) -> Self {
-        Self { variables, runs: Vec::new() }
+    pub fn new(base_url: String) -> Self {
+        Self { base_url, approaches: HashMap::new(), runs: Vec::new() }
     }
-}
 
-impl Service {
-    pub(super) async fn answer_in_lane(
-        &self,
-        id: &str,
-        request: Request,
-    ) -> Result<Response, Refusal> {
-        let run = {
-            let mut suite = lock(&self.0.suite);
-            let named = request.header(RUN_HEADER).and_then(|value| value.split('/').next());
-            let open = suite.lane(id)?.runs.clone();
-            // A server or a pool that an earlier test started keeps that test's header.
-            match (named.filter(|&id| open.iter().any(|open| open == id)), &open[..]) {
-                (Some(id), _) => suite.route(id)?,
-                (None, [id]) => suite.route(id)?,
-                (None, _) if is_probe(&request) => return Ok(not_replayed()),
-                (None, []) => return Ok(suite.refuse_stray(&request, NO_TEST)),
-                (None, _) => return Ok(suite.refuse_stray(&request, MANY_TESTS)),
-            }
-        };
-        Ok(run.answer(self, request).await)
+    /// The id of the run that a request is for, or what is wrong with the request.
+    pub fn run_of(&self, request: &Request) -> Result<String, &'static str> {
+        let named = request.header(RUN_HEADER).and_then(|value| value.split('/').next());
+        // A worker that an earlier test started still names that test's run.
+        match (self.runs.iter().find(|id| Some(id.as_str()) == named), &self.runs[..]) {
+            (Some(id), _) | (None, [id]) => Ok(id.clone()),
+            (None, []) => Err(NO_TEST),
+            (None, _) => Err(MANY_TESTS),
+        }
     }
 }

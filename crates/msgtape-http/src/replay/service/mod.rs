@@ -2,6 +2,7 @@
 
 mod claims;
 mod control;
+mod environment;
 mod expected;
 mod lane;
 mod library;
@@ -10,12 +11,12 @@ mod opening;
 mod prune;
 mod recording;
 mod requests;
+mod route;
 mod session;
 mod suite;
 mod summary;
 mod test_run;
 
-use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -41,9 +42,6 @@ use suite::Suite;
 #[derive(Debug, Clone)]
 pub struct Service(Arc<Shared>);
 
-/// Environment variables to set, and with `None` to remove.
-pub type Variables = BTreeMap<String, Option<String>>;
-
 /// What a [`Service`] does besides replaying. No request to it can change these.
 #[derive(Debug, Clone)]
 pub struct SuiteSettings {
@@ -53,6 +51,8 @@ pub struct SuiteSettings {
     pub prune: bool,
     /// Who started the server.
     pub owner: Owner,
+    /// If every run and lane is to have an intercepting proxy, its hosts besides the built-in ones.
+    pub intercept: Option<Vec<String>>,
 }
 
 /// Who started a server, which decides what its end means.
@@ -80,7 +80,7 @@ struct Shared {
 
 impl Default for SuiteSettings {
     fn default() -> Self {
-        Self { recording: None, prune: false, owner: Owner::Command }
+        Self { recording: None, prune: false, owner: Owner::Command, intercept: None }
     }
 }
 
@@ -182,6 +182,16 @@ impl Handler for Service {
                 .unwrap_or_else(|refusal| failure(refusal.status, &refusal.cause))
         } else {
             self.answer_at_root(request).await
+        }
+    }
+
+    fn refused(&self, request: &Request, cause: &str) {
+        match self.0.root.get() {
+            _ if request.uri.path().starts_with(control::PREFIX) => {
+                self.note_refusal(request, cause)
+            }
+            Some(Ok(session)) => session.refused(request, cause),
+            _ => lock(&self.0.suite).note_stray(&format!("was refused: {cause}")),
         }
     }
 }

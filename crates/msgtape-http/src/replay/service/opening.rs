@@ -7,6 +7,7 @@ use msgtape_tape::{TapeName, Var};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use super::environment::Intercept;
 use super::expected::Expected;
 use super::naming::TestId;
 use crate::replay::{Fault, Options};
@@ -19,6 +20,7 @@ pub(super) struct Opening {
     test: Option<TestId>,
     pub script: Option<Box<RawValue>>,
     pub lane: Option<String>,
+    pub intercept: Option<Intercept>,
     #[serde(default)]
     pub expect: Expected,
     faults: Option<Vec<String>>,

@@ -103,6 +103,14 @@ impl Session {
         }
     }
 
+    /// Learns of a request that the server itself has refused.
+    pub fn refused(&self, request: &Request, cause: &str) {
+        match self {
+            Self::Replay(run) | Self::Script(run) => run.refused(request, cause),
+            Self::Record(capture) => capture.recorder.refused(request, cause),
+        }
+    }
+
     /// The misses and refusals so far. All else is known only at the end.
     pub fn so_far(&self) -> Verdict {
         let mut verdict = match self {

@@ -25,7 +25,7 @@ pub(super) struct Suite {
     closed: HashMap<String, (String, usize)>,
     lanes: HashMap<String, Lane>,
     /// How many requests belonged to no run, by what is wrong with them.
-    strays: BTreeMap<&'static str, usize>,
+    strays: BTreeMap<String, usize>,
     /// The tapes that closed runs needed.
     pub needed: HashSet<TapeName>,
     /// Whether a test has said that it failed or was skipped.
@@ -71,8 +71,8 @@ impl Suite {
         self.lanes.insert(id, lane);
     }
 
-    pub fn lane(&self, id: &str) -> Result<&Lane, Refusal> {
-        self.lanes.get(id).ok_or_else(|| Refusal::new(404, "there is no such lane"))
+    pub fn lane(&mut self, id: &str) -> Result<&mut Lane, Refusal> {
+        self.lanes.get_mut(id).ok_or_else(|| Refusal::new(404, "there is no such lane"))
     }
 
     pub fn add_run(&mut self, id: String, run: Arc<TestRun>) {
@@ -132,9 +132,13 @@ impl Suite {
     }
 
     /// Refuses a request that belongs to no run, and keeps it for the summary.
-    pub fn refuse_stray(&mut self, request: &Request, happened: &'static str) -> Response {
-        *self.strays.entry(happened).or_default() += 1;
+    pub fn refuse_stray(&mut self, request: &Request, happened: &str) -> Response {
+        self.note_stray(happened);
         failure(422, &format!("{} {} {happened}", request.method, request.uri.path()))
+    }
+
+    pub fn note_stray(&mut self, happened: &str) {
+        *self.strays.entry(happened.into()).or_default() += 1;
     }
 
     /// Verdicts on the requests that came to a closed run, or to none.
@@ -143,7 +147,7 @@ impl Suite {
         let late =
             late.map(|(tape, requests)| (&**tape, "came after its run was closed", *requests));
         let homeless =
-            self.strays.iter().map(|(happened, requests)| ("the suite", *happened, *requests));
+            self.strays.iter().map(|(happened, requests)| ("the suite", &**happened, *requests));
         let verdict = |(tape, happened, requests): (&str, &str, usize)| {
             let problem = Problem::new(ProblemKind::Miss, &format!("a request {happened}"));
             Verdict { tape: tape.into(), requests, problems: vec![problem], ..Verdict::default() }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use msgtape_tape::TapeName;
 use tokio::sync::watch;
 
+use super::environment::Approach;
 use super::expected::Expected;
 use super::lane::RUN_HEADER;
 use super::library::Task;
@@ -23,6 +24,7 @@ const INSTRUCTION_WAIT: Duration = Duration::from_secs(5);
 #[derive(Debug)]
 pub(super) struct TestRun {
     pub lane: Option<String>,
+    _approach: Arc<Approach>,
     tape: Option<TapeName>,
     options: Options,
     session: LazySession,
@@ -35,7 +37,11 @@ pub(super) struct TestRun {
 }
 
 impl TestRun {
-    pub async fn open(service: &Service, opening: Opening) -> Result<Arc<Self>, Refusal> {
+    pub async fn open(
+        service: &Service,
+        opening: Opening,
+        approach: Arc<Approach>,
+    ) -> Result<Arc<Self>, Refusal> {
         let bad = |cause| Refusal::new(400, cause);
         let tape = opening.tape().map_err(bad)?;
         let options = opening.options(&service.0.options).map_err(bad)?;
@@ -53,6 +59,7 @@ impl TestRun {
         };
         let run = Self {
             lane: opening.lane,
+            _approach: approach,
             tape,
             options,
             session,
@@ -113,16 +120,18 @@ impl TestRun {
         let response = match self.session_for(service, &request).await {
             Ok(session) => session.answer(request).await,
             Err(cause) => {
-                let problem = Problem::new(ProblemKind::Miss, &cause);
-                let mut turned_away = lock(&self.turned_away);
-                if !turned_away.contains(&problem) {
-                    turned_away.push(problem);
-                }
+                self.turn_away(Problem::new(ProblemKind::Miss, &cause));
                 failure(422, &cause)
             }
         };
         lock(&self.log).answered(place, response.status.as_u16());
         response
+    }
+
+    /// Learns of a request that the server itself has refused.
+    pub fn note_refusal(&self, request: &Request, cause: &str) {
+        lock(&self.log).add(request);
+        self.turn_away(Problem::new(ProblemKind::Refusal, cause));
     }
 
     pub fn requests(&self) -> Vec<Listed> {
@@ -179,6 +188,13 @@ impl TestRun {
             Session::open(task, options)
         };
         self.session.open(service, open).await.map_err(String::from)
+    }
+
+    fn turn_away(&self, problem: Problem) {
+        let mut turned_away = lock(&self.turned_away);
+        if !turned_away.contains(&problem) {
+            turned_away.push(problem);
+        }
     }
 
     fn with_turned_away(&self, verdict: Option<Verdict>) -> Verdict {
