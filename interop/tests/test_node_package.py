@@ -85,5 +85,5 @@ def test_a_copied_helper_works_and_the_package_finds_its_tapes(upstream: Tape) -
 @pytest.mark.parametrize("ending", ["mts", "cts"])
 def test_the_types_are_found(ending: str) -> None:
     Path(f"a.{ending}").write_text('import { toolUse } from "msgtape";\ntoolUse(1);\n')
-    printed = output("tsc", "--noEmit", "--strict", "--module", "nodenext", f"a.{ending}", status=1)
+    printed = output("tsc", "--noEmit", "--strict", "--module", "nodenext", f"a.{ending}", status=2)
     assert printed.count("error") == 1 and "'number' is not assignable" in printed

@@ -25,7 +25,7 @@ def record(upstream: Tape, *arguments: str) -> str:
     return output("pytest", "--tape-record=missing", *arguments, ANTHROPIC_BASE_URL=upstream)
 
 
-@pytest.mark.parametrize("example", examples("python.md", "python")[:2], ids=["pytest", "unittest"])
+@pytest.mark.parametrize("example", examples("python.md", "python")[::2], ids=["pytest", "unittest"])
 def test_an_example_of_the_manual_passes_with_no_key(example: str) -> None:
     assert len(example.splitlines()) <= 12
     Path("test_example.py").write_text(example)

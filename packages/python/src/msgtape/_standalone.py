@@ -38,9 +38,10 @@ def use_tape(
     those of pytest's `tape` marker.
     """
     __tracebackhide__ = True
-    if name is not None:
-        parts = name.split("/") if isinstance(name, str) else _parts_of(name.id())
-        options = {"test": {"parts": parts}, **options}
+    if isinstance(name, str):
+        options["tape"] = name
+    elif name is not None:
+        options["test"] = {"parts": _parts_of(name.id())}
     run = Run(_server(tape_dir), options)
     try:
         yield run.tape
