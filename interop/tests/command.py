@@ -12,7 +12,9 @@ CHECKOUT = Path(__file__).parents[2]
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
 
 
-def run(*command: str | Path, status: int = 0, **variables: str) -> subprocess.CompletedProcess[str]:
+def run(
+    *command: str | Path, status: int = 0, **variables: str
+) -> subprocess.CompletedProcess[str]:
     """Runs a command that must end with `status`."""
     environment = {**ENVIRONMENT, "NO_COLOR": "1", **variables}
     finished = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)

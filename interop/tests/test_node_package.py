@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 from command import copy_suite, examples, msgtape, output, tapes
-
 from msgtape import Tape
 
 RUNNERS = {
@@ -77,7 +76,9 @@ def test_a_copied_helper_works_and_the_package_finds_its_tapes(upstream: Tape) -
     copy_suite("released")
     msgtape("replay", "tapes", "--record-missing", "--upstream", upstream, "--", "node", "--test")
     test = Path("copied.test.mjs")
-    moved = test.read_text().replace("./msgtape.mjs", "msgtape").replace("(baseURL)", "({ baseURL })")
+    moved = (
+        test.read_text().replace("./msgtape.mjs", "msgtape").replace("(baseURL)", "({ baseURL })")
+    )
     test.write_text(moved)
     output("node", "--test")
 

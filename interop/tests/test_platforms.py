@@ -54,7 +54,7 @@ def tapes() -> Path:
         "import anthropic; from platforms import *\n"
         "converse(through_sdk(anthropic.Anthropic(), 'claude-haiku-4-5'), REQUEST, True)"
     )
-    record = [os.environ["MSGTAPE"], "record", "tapes/tape", "--", *client]
+    record = ["msgtape", "record", "tapes/tape", "--", *client]
     clients = str(CHECKOUT / "interop/clients")
     msgtape("replay", "tapes/script.yaml", "--", *record, PYTHONPATH=clients)
     return folder
@@ -129,7 +129,7 @@ def test_a_signed_request_without_intercept_is_told_of_it(cloud: Cloud) -> None:
     client = python(
         f"import anthropic\nanthropic.AnthropicBedrock().messages.create(**{WITH_MODEL})"
     )
-    command = [os.environ["MSGTAPE"], "record", "tape", "--upstream", cloud.url, "--", *client]
+    command = ["msgtape", "record", "tape", "--upstream", cloud.url, "--", *client]
     environment = {**os.environ, **AWS_KEYS, "AWS_REGION": "us-east-1"}
     finished = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert finished.returncode != 0

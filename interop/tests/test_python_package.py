@@ -7,7 +7,6 @@ from xml.etree import ElementTree
 
 import pytest
 from command import copy_suite, examples, msgtape, output, tape_files, tapes
-
 from msgtape import Tape
 
 
@@ -25,7 +24,9 @@ def record(upstream: Tape, *arguments: str) -> str:
     return output("pytest", "--tape-record=missing", *arguments, ANTHROPIC_BASE_URL=upstream)
 
 
-@pytest.mark.parametrize("example", examples("python.md", "python")[::2], ids=["pytest", "unittest"])
+@pytest.mark.parametrize(
+    "example", examples("python.md", "python")[::2], ids=["pytest", "unittest"]
+)
 def test_an_example_of_the_manual_passes_with_no_key(example: str) -> None:
     assert len(example.splitlines()) <= 12
     Path("test_example.py").write_text(example)
@@ -37,7 +38,9 @@ def test_an_example_of_the_manual_passes_with_no_key(example: str) -> None:
 def test_scripted_replies_and_expectations() -> None:
     copy_suite("python")
     failed = failures("test_scripted.py")
-    assert sorted(failed) == sorted(re.findall(r"def (\w+_wrongly)", Path("test_scripted.py").read_text()))
+    assert sorted(failed) == sorted(
+        re.findall(r"def (\w+_wrongly)", Path("test_scripted.py").read_text())
+    )
     assert "refused" in failed["test_a_refusal_swallowed_wrongly"]
     assert not Path("tapes").exists()
 

@@ -27,7 +27,10 @@ module.exports = ({ taped, thinking, withTape }, { test, concurrent }) => {
     taped(
       async (tape) => {
         tape.reply("Intercepted");
-        assert.equal(await ask("Hi", new Anthropic({ baseURL: "https://claude.test" })), "Intercepted");
+        assert.equal(
+          await ask("Hi", new Anthropic({ baseURL: "https://claude.test" })),
+          "Intercepted",
+        );
       },
       { intercept: ["claude.test"] },
     ),

@@ -6,7 +6,6 @@ import anthropic
 import pytest
 from anthropic.types import MessageParam, ToolParam
 from app import ask, client
-
 from msgtape import Tape, thinking, tool_use, use_tape
 
 WEATHER: ToolParam = {"name": "weather", "input_schema": {"type": "object"}}

@@ -19,7 +19,12 @@ exports.taped =
 
 /** @type {typeof Api.withTape} */
 exports.withTape = (test, body, options) =>
-  run(server, typeof test === "string" ? { parts: test.split("/") } : identify(test), body, options);
+  run(
+    server,
+    typeof test === "string" ? { parts: test.split("/") } : identify(test),
+    body,
+    options,
+  );
 
 /** @type {typeof Api.toolUse} */
 exports.toolUse = (name, input = {}) => ({ tool: name, input });

@@ -17,7 +17,9 @@ class Reporter extends Transform {
     const { testPathPatterns, testPathPattern, testNamePattern, ...more } = Object(jest);
     const filters = ["onlyChanged", "onlyFailures", "changedSince", "findRelatedTests", "shard"];
     const paths = testPathPatterns?.patterns.length || testPathPattern;
-    const projects = process.argv.some((word) => /^--(select|ignore)Projects|^--testPathIgnore/.test(word));
+    const projects = process.argv.some((word) =>
+      /^--(select|ignore)Projects|^--testPathIgnore/.test(word),
+    );
     this.#note(paths || projects || testNamePattern || filters.some((it) => more[it]), FILTERED);
   }
 

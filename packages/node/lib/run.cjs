@@ -104,8 +104,12 @@ function tapeOf(baseURL, instructions) {
   return {
     baseURL,
     reply(blocks, step) {
-      const all = [blocks].flat().map((block) => (typeof block === "string" ? { text: block } : block));
-      return instructions.send("steps", { steps: [{ ...step, reply: all.length ? all : undefined }] });
+      const all = [blocks]
+        .flat()
+        .map((block) => (typeof block === "string" ? { text: block } : block));
+      return instructions.send("steps", {
+        steps: [{ ...step, reply: all.length ? all : undefined }],
+      });
     },
     expectRefusal: (rule = "") => instructions.send("expect", { refusals: [rule] }),
     expectNoRequest: () => instructions.send("expect", { no_request: true }),

@@ -17,6 +17,12 @@ export interface StepOptions {
   expect?: string;
   /** Answers any number of times, including none. */
   repeat?: boolean;
+  /** More headers for the response. */
+  headers?: Readonly<Record<string, string>>;
+  /** More fields for the message. */
+  message?: Readonly<Record<string, unknown>>;
+  /** How many characters each delta has. */
+  delta_chars?: number;
 }
 
 /** The settings of one run. Most are flags of `msgtape replay`. */

@@ -33,7 +33,7 @@ class Suite:
         self._server: Server | None = None
         self._starting = threading.Lock()
         self._partial: str | None = None
-        self._summary = ""
+        self._has_succeeded, self._summary = True, ""
         runner_servers.append(self.server)
         config.add_cleanup(lambda: runner_servers.remove(self.server))
         config.add_cleanup(self._stop)
@@ -127,7 +127,8 @@ class Suite:
             extent = {"partial": "the suite did not pass" if exitstatus else partial}
             with contextlib.suppress(OSError, TapeError):
                 call("POST", f"{url}/_msgtape/suite", extent)
-        if not self._stop() and exitstatus == pytest.ExitCode.OK:
+        self._stop()
+        if not self._has_succeeded and exitstatus == pytest.ExitCode.OK:
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
@@ -136,12 +137,10 @@ class Suite:
             for line in self._summary.splitlines():
                 terminalreporter.line(line.removeprefix("msgtape: "))
 
-    def _stop(self) -> bool:
+    def _stop(self) -> None:
         server, self._server = self._server, None
-        if server is None:
-            return True
-        succeeded, self._summary = server.stop()
-        return succeeded
+        if server:
+            self._has_succeeded, self._summary = server.stop()
 
     def _required_server(self) -> Server:
         try:

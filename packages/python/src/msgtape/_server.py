@@ -83,9 +83,9 @@ def restore(variables: Variables) -> None:
             os.environ[name] = value
 
 
-def shown(folder: Path, root: Path) -> Path:
+def shown(folder: Path, root: Path) -> str:
     """The short form of a path, since the server prints it as it was given."""
-    return folder.relative_to(root) if folder.is_relative_to(root) else folder
+    return str(folder.relative_to(root) if folder.is_relative_to(root) else folder)
 
 
 def program() -> str:

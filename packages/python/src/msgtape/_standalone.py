@@ -74,11 +74,12 @@ def _parts_of(test_id: str) -> list[str]:
 def _server(tape_dir: str | os.PathLike[str] | None) -> Server:
     if tape_dir is None and runner_servers:
         return runner_servers[-1]()
-    return _start(_resolved(tape_dir or os.environ.get("MSGTAPE_DIR") or DEFAULT_FOLDER))
+    folder = os.fspath(tape_dir or os.environ.get("MSGTAPE_DIR") or DEFAULT_FOLDER)
+    return _start(_resolved(folder))
 
 
 @functools.cache
-def _resolved(folder: str | os.PathLike[str]) -> Path:
+def _resolved(folder: str) -> Path:
     """Cached, so that a test which changes the working folder keeps its tapes."""
     return Path(folder).resolve()
 
