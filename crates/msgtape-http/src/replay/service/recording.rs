@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use globset::{Glob, GlobSet};
+use msgtape_tape::Manifest;
 
 use crate::record;
 use crate::transport::Upstreams;
@@ -61,6 +62,6 @@ impl Recording {
     }
 }
 
-fn is_stale(_: &Path) -> bool {
-    false
+fn is_stale(tape: &Path) -> bool {
+    Manifest::of_tape(tape).is_ok_and(|manifest| !manifest.stale.is_empty())
 }
