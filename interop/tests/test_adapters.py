@@ -21,10 +21,16 @@ SECTIONS = "request,thinking,advisor/advice,advisor/resumed,history/order,events
 )
 def test_an_adapter_passes_and_shows_a_fault_of_its_sdk(program: str, adapter: str) -> None:
     fault = "broken/cut-at-event" if "vercel" in adapter else "broken/truncated-tool-input"
-    options = [f"--only={SECTIONS},{fault}", "--format=json"]
+    options = [f"--only={SECTIONS},{fault}", "--strict", "--format=json"]
     report = msgtape("conform", "client", *options, "--", program, ADAPTERS / adapter, status=1)
     outcomes = [json.loads(line) for line in report.splitlines()]
     assert [one["id"] for one in outcomes if one["status"] != "passed"] == [f"client/{fault}"]
+
+
+@pytest.mark.parametrize("adapter", ["langchain_adapter.py", "pydantic_ai_adapter.py"])
+def test_the_adapter_for_a_framework_passes(adapter: str) -> None:
+    cases = "--only=request/tools,thinking/then-text,history/tool-call,events/not-streamed"
+    msgtape("conform", "client", cases, "--timeout=60", "--", "python", ADAPTERS / adapter)
 
 
 def test_the_example_in_the_manual_passes() -> None:

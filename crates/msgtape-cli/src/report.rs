@@ -1,7 +1,11 @@
 //! The report formats that `check` and `conform` share.
 
 use std::io::{self, Write};
+use std::path::Path;
 
+use anyhow::{Context, ensure};
+use atomic_write_file::AtomicWriteFile;
+use indicatif::{ProgressBar, ProgressStyle};
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
 use serde::Serialize;
 
@@ -24,6 +28,12 @@ pub enum Verdict<'a> {
     Passed,
     Failed(&'a str),
     Skipped(&'a str),
+}
+
+/// A bar on standard error, if that is a terminal, with room for the name of the current item.
+pub fn progress_bar(items: usize) -> ProgressBar {
+    let style = ProgressStyle::with_template("{bar:24} {pos}/{len} {wide_msg}");
+    ProgressBar::new(items as u64).with_style(style.expect("the template is valid"))
 }
 
 /// Writes `value` as one line of JSON that is safe on a terminal.
@@ -61,6 +71,30 @@ pub fn write_junit(
     report.add_test_suite(suite);
     // By way of a string, so that a closed pipe stays a bare `io::Error`.
     out.write_all(report.to_string().map_err(io::Error::other)?.as_bytes())
+}
+
+/// Finds out before a run whether its page can be written. A file that is there stays as it is.
+pub fn try_page(file: &Path) -> anyhow::Result<()> {
+    open_page(file)?.discard().with_context(|| cannot_write(file))
+}
+
+/// Writes the file of `--html`, whole or not at all.
+pub fn save_page(file: &Path, page: &str) -> anyhow::Result<()> {
+    let mut draft = open_page(file)?;
+    draft
+        .write_all(page.as_bytes())
+        .and_then(|()| draft.commit())
+        .with_context(|| cannot_write(file))
+}
+
+fn open_page(file: &Path) -> anyhow::Result<AtomicWriteFile> {
+    ensure!(!file.is_dir(), "{}: it is a folder", cannot_write(file));
+    let folder = file.parent().map_or(Ok(()), std::fs::create_dir_all);
+    folder.and_then(|()| AtomicWriteFile::open(file)).with_context(|| cannot_write(file))
+}
+
+fn cannot_write(file: &Path) -> String {
+    format!("cannot write {}", file.display())
 }
 
 /// XML has no way to write control characters, U+FFFE or U+FFFF.

@@ -1,6 +1,6 @@
 //! The known-failures file.
 
-use crate::{Case, Outcome, Status};
+use crate::{Case, CaseResult, Status, Suite};
 
 /// Cases that are expected to go wrong: an id a line, with `#` before a comment.
 #[derive(Debug, Clone, Default)]
@@ -12,14 +12,15 @@ pub struct KnownFailures {
 
 impl KnownFailures {
     /// Reads the entries for a suite. Those of the other suites are left alone, so that one file
-    /// can serve all three.
+    /// can serve them all.
     pub fn parse(text: &str, cases: &[Case]) -> Self {
         let suite = cases.first().and_then(|case| case.id.split('/').next()).unwrap_or_default();
         let mut known = Self::default();
         for (line, text) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
             let entry = text.split('#').next().unwrap_or_default().trim();
             let first = entry.split('/').next().unwrap_or_default();
-            let is_for_another = first != suite && matches!(first, "client" | "server" | "gateway");
+            let is_for_another =
+                first != suite && Suite::ALL.iter().any(|other| other.name() == first);
             let names = |case: &&Case| case.id == entry || case.id == format!("{suite}/{entry}");
             match cases.iter().find(names) {
                 Some(case) => known.ids.push(case.id.clone()),
@@ -30,23 +31,23 @@ impl KnownFailures {
         known
     }
 
-    /// A stale outcome for each entry that names no case.
-    pub fn unknown(&self) -> impl Iterator<Item = Outcome> {
-        self.unknown.iter().map(|(line, entry)| Outcome {
+    /// A stale result for each entry that names no case.
+    pub fn unknown(&self) -> impl Iterator<Item = CaseResult> {
+        self.unknown.iter().map(|(line, entry)| CaseResult {
             status: Status::Stale,
             reason: Some(format!("line {line} of the known failures names no case")),
-            ..Outcome::passed(entry, "An entry of the known failures")
+            ..CaseResult::named(entry, "An entry of the known failures")
         })
     }
 
     /// Turns a listed failure into [`Status::Known`], and a listed pass into [`Status::Stale`].
-    pub fn apply(&self, outcome: &mut Outcome) {
-        match outcome.status {
-            _ if !self.ids.contains(&outcome.id) => {}
-            Status::Failed | Status::Advisory => outcome.status = Status::Known,
+    pub fn apply(&self, result: &mut CaseResult) {
+        match result.status {
+            _ if !self.ids.contains(&result.id) => {}
+            Status::Failed | Status::Advisory => result.status = Status::Known,
             Status::Passed => {
-                outcome.status = Status::Stale;
-                outcome.reason = Some("it passes now: take it out of the known failures".into());
+                result.status = Status::Stale;
+                result.reason = Some("it passes now: take it out of the known failures".into());
             }
             _ => {}
         }

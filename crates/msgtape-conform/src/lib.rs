@@ -1,7 +1,7 @@
 //! Conformance suites for clients, servers and gateways of the Anthropic Messages API.
 //!
 //! A [`Suite`] is a list of [`Case`]s, which are data built into the crate. A [`Runner`] puts one
-//! case at a time to its subject, and gives an [`Outcome`].
+//! case at a time to its subject, and gives a [`CaseResult`].
 //!
 //! ```
 //! use msgtape_conform::{DEFAULT_MODEL, ReferenceClient, Runner, Status, Suite};
@@ -19,14 +19,14 @@ mod case;
 mod check;
 mod known;
 mod observation;
-mod outcome;
+mod result;
 mod runner;
 mod subject;
 mod upstream;
 
 pub use case::{Case, DEFAULT_MODEL, Suite};
 pub use known::KnownFailures;
-pub use outcome::{Evidence, Mismatch, Outcome, Side, Status};
+pub use result::{CaseResult, Evidence, Mismatch, Side, Status};
 pub use runner::{Runner, StartError};
 pub use subject::{ADAPTERS, Adapter, AdapterSource, Answer, Call, Calling, Client};
 pub use subject::{Front, ReferenceClient};

@@ -4,9 +4,10 @@ use std::time::Instant;
 
 use msgtape_http::transport::HeaderMap;
 use msgtape_protocol::{DefectKind, Message};
-use msgtape_tape::{Exchange, Headers, Request, Response};
+use msgtape_protocol::{Exchange, Headers, Request, Response};
 
 use crate::Answer;
+use crate::case::types_of;
 
 #[derive(Debug, Clone)]
 pub(crate) struct Observation {
@@ -18,6 +19,8 @@ pub(crate) struct Observation {
     pub response: Option<Response>,
     /// What the upstream got from a client or a gateway.
     pub received: Vec<Received>,
+    /// The path of a call to an API that the upstream cannot play.
+    pub unplayed: Option<String>,
     pub held: Held,
     /// Whether a connection took a second request, where that was tried.
     pub reusable: Option<bool>,
@@ -45,7 +48,7 @@ pub(crate) enum Held {
 impl Observation {
     pub fn new(asked: Request, answer: Result<Answer, String>) -> Self {
         let (received, held) = (Vec::new(), Held::Never);
-        Self { asked, answer, response: None, received, held, reusable: None }
+        Self { asked, answer, response: None, received, unplayed: None, held, reusable: None }
     }
 
     /// Whether it is what a server or gateway leaves when it dies: no whole message or refusal,
@@ -53,6 +56,30 @@ impl Observation {
     pub fn broke_off(&self) -> bool {
         let is_refusal = self.response.as_ref().is_some_and(|response| response.status != 200);
         (self.message().is_none() && !is_refusal) || self.reusable == Some(false)
+    }
+
+    /// What the subject answered, in a line.
+    pub fn summary(&self) -> String {
+        let of = |message: &Message| {
+            let stop = message.envelope.text("stop_reason").unwrap_or("null");
+            format!("with blocks {} and stop reason {stop}", types_of(&message.content))
+        };
+        match &self.answer {
+            Ok(Answer::Message(message)) => format!("a success, {}", of(message)),
+            Ok(Answer::Incomplete(message)) => {
+                format!("a reply marked incomplete, {}", of(message))
+            }
+            Ok(Answer::Error(why)) => format!("a failure: {why}"),
+            Ok(Answer::Unsupported(why)) | Err(why) => why.clone(),
+        }
+    }
+
+    /// What the subject calls itself, in its `user-agent` or else its `server` header.
+    pub fn software(&self) -> Option<&str> {
+        let sent = self.received.first().and_then(|call| call.exchange.request.headers.as_ref());
+        let agent = sent.and_then(|headers| headers.get("user-agent"));
+        let agent = agent.filter(|agent| !agent.starts_with("msgtape"));
+        agent.or_else(|| self.response.as_ref()?.headers.get("server"))
     }
 
     pub fn message(&self) -> Option<&Message> {

@@ -6,15 +6,14 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use msgtape_http::server::{Body, BodySender, Chunk, Request, Response, Server};
-use msgtape_protocol::Ending;
-use msgtape_protocol::json::Document;
-use msgtape_tape::{self as tape, Endpoint, Exchange};
+use msgtape_protocol::json::{Document, Json};
+use msgtape_protocol::{self as tape, Ending, Endpoint, Exchange};
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
 use crate::StartError;
-use crate::case::{Script, Step};
-use crate::observation::{Held, Received, headers_of};
+use crate::case::{Form, StagedReply, Step};
+use crate::observation::{Held, Observation, Received, headers_of};
 
 /// A subject that retries without end must not fill the memory.
 const MOST_CALLS_KEPT: usize = 20;
@@ -34,6 +33,7 @@ pub(crate) struct Scene {
     nonce: String,
     patience: Duration,
     received: Mutex<Vec<Received>>,
+    unplayed: Mutex<Option<String>>,
     caught_up: watch::Sender<bool>,
     held: watch::Sender<Held>,
 }
@@ -44,7 +44,9 @@ impl ScriptedUpstream {
         let scene = Arc::new(Mutex::new(None::<Arc<Scene>>));
         let current = scene.clone();
         let server = Server::bind(address, move |request: Request| {
-            let scene = locked(&current).clone().filter(|scene| scene.owns(&request));
+            let scene = locked(&current)
+                .clone()
+                .filter(|scene| String::from_utf8_lossy(&request.body).contains(&scene.nonce));
             std::future::ready(match scene {
                 Some(scene) => scene.answer(&request),
                 None => healthy(&request),
@@ -70,6 +72,7 @@ impl ScriptedUpstream {
             nonce: nonce.into(),
             patience,
             received: Mutex::default(),
+            unplayed: Mutex::default(),
             caught_up: watch::Sender::new(false),
             held: watch::Sender::new(Held::Never),
         });
@@ -84,28 +87,33 @@ impl Scene {
         self.caught_up.send_replace(true);
     }
 
-    /// The requests so far, and how the hold ended.
-    pub async fn finish(&self) -> (Vec<Received>, Held) {
+    /// Waits for the end of a hold, and adds the upstream's side to what was seen.
+    pub async fn finish(&self, seen: Observation) -> Observation {
         let mut held = self.held.subscribe();
         let held = held.wait_for(|held| *held != Held::Waiting).await.map(|held| *held);
-        (locked(&self.received).clone(), held.expect("the scene keeps the sender"))
-    }
-
-    fn owns(&self, request: &Request) -> bool {
-        Endpoint::of(request.uri.path()) == Endpoint::of(&self.step.path)
-            && String::from_utf8_lossy(&request.body).contains(&self.nonce)
+        let (received, unplayed) = (locked(&self.received).clone(), locked(&self.unplayed).clone());
+        Observation { received, unplayed, held: held.expect("the scene keeps the sender"), ..seen }
     }
 
     fn answer(self: Arc<Self>, request: &Request) -> Response {
+        let path = request.uri.path();
+        let endpoint = if is_chat(path) { Endpoint::Messages } else { Endpoint::of(path) };
+        if endpoint == Endpoint::Other {
+            *locked(&self.unplayed) = Some(path.into());
+        }
+        if endpoint != Endpoint::of(&self.step.path) {
+            return healthy(request);
+        }
         let mut received = locked(&self.received);
-        let script = self.step.before.get(received.len()).unwrap_or(&self.step.reply);
-        let response = script.response(wants_stream(request));
+        let reply = self.step.before.get(received.len()).unwrap_or(&self.step.reply);
+        let form = form_of(request);
+        let response = reply.response(form);
         if received.len() < MOST_CALLS_KEPT {
             let (number, response) = (received.len() + 1, Some(response.clone()));
             let exchange = Exchange { number, request: recorded(request), response };
             received.push(Received { exchange, at: Instant::now() });
         }
-        let Some(head) = script.hold.and_then(|hold| hold.head_of(&response)) else {
+        let Some(head) = reply.hold.and_then(|hold| hold.head_of(&response, form)) else {
             return served(&response, body_of(&response));
         };
         self.held.send_replace(Held::Waiting);
@@ -116,44 +124,72 @@ impl Scene {
     }
 
     async fn hold(self: Arc<Self>, sender: BodySender, head: Vec<Chunk>, rest: Bytes) {
-        // A failed send means a hang-up, which the waits below notice for themselves.
+        // The evidence shows what was really sent, and when.
+        let (start, mut sent, mut chunks) = (Instant::now(), Vec::new(), Vec::new());
+        let mut send = async |bytes: &Bytes| {
+            let is_heard = sender.send(bytes.clone()).await.is_ok();
+            sent.extend_from_slice(bytes);
+            chunks.push(tape::Chunk { end: sent.len(), at: start.elapsed() });
+            is_heard
+        };
         for chunk in &head {
-            let _ = sender.send(chunk.bytes.clone()).await;
+            send(&chunk.bytes).await;
         }
         let mut caught_up = self.caught_up.subscribe();
         let seen = timeout(self.patience, caught_up.wait_for(|seen| *seen)).await.is_ok();
-        let held = match head.last() {
-            _ if !seen => Held::Unseen,
-            Some(last) if self.step.abort => {
-                let trickle = async {
-                    while sender.send(last.bytes.clone()).await.is_ok() {
-                        sleep(TRICKLE).await;
-                    }
-                };
-                timeout(self.patience, trickle).await.map_or(Held::Seen, |()| Held::HungUp)
+        let mut held = if seen { Held::Seen } else { Held::Unseen };
+        if let Some(last) = head.last().filter(|_| seen && self.step.abort) {
+            let deadline = Instant::now() + self.patience;
+            while held == Held::Seen && Instant::now() < deadline {
+                sleep(TRICKLE).await;
+                let sending = timeout(self.patience, send(&last.bytes)).await;
+                held = if sending == Ok(false) { Held::HungUp } else { held };
             }
-            _ => Held::Seen,
-        };
+        }
+        let _ = timeout(self.patience, send(&rest)).await;
+        if let Some(response) =
+            locked(&self.received).last_mut().and_then(|call| call.exchange.response.as_mut())
+        {
+            (response.body, response.chunks) = (sent.into(), chunks);
+        }
         self.held.send_replace(held);
-        let _ = sender.send(rest).await;
         sender.finish(Ending::Complete).await;
     }
 }
 
+/// Whether the path is that of OpenAI's chat completions, under any prefix.
+pub(crate) fn is_chat(path: &str) -> bool {
+    path.split('?').next().unwrap_or_default().trim_end_matches('/').ends_with("/chat/completions")
+}
+
 fn healthy(request: &Request) -> Response {
-    match Endpoint::of(request.uri.path()) {
-        Endpoint::Messages => {
-            let response = Script::default().response(wants_stream(request));
-            served(&response, body_of(&response))
-        }
+    let path = request.uri.path();
+    if is_chat(path) || Endpoint::of(path) == Endpoint::Messages {
+        let response = StagedReply::default().response(form_of(request));
+        return served(&response, body_of(&response));
+    }
+    match Endpoint::of(path) {
         Endpoint::CountTokens => Response::json(200, r#"{"input_tokens":25}"#),
-        _ => Response::json(200, r#"{"data":[],"has_more":false,"first_id":null,"last_id":null}"#),
+        // A gateway that tries another API first falls back on chat completions after a 404.
+        Endpoint::Other if request.method == "POST" => Response::error(404, "Not found"),
+        _ => Response::json(
+            200,
+            r#"{"object":"list","data":[],"has_more":false,"first_id":null,"last_id":null}"#,
+        ),
     }
 }
 
-fn wants_stream(request: &Request) -> bool {
-    let body = Document::from_bytes(&request.body);
-    body.is_ok_and(|body| body.root().get("stream").and_then(|flag| flag.as_bool()) == Some(true))
+fn form_of(request: &Request) -> Form {
+    let body = Document::from_bytes(&request.body).ok();
+    let is_set = |pointer| {
+        body.as_ref().and_then(|body| body.root().pointer(pointer)).and_then(Json::as_bool)
+            == Some(true)
+    };
+    let stream = is_set("/stream");
+    match is_chat(request.uri.path()) {
+        true => Form::Chat { stream, include_usage: is_set("/stream_options/include_usage") },
+        false => Form::Messages { stream },
+    }
 }
 
 fn recorded(request: &Request) -> tape::Request {

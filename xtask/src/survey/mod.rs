@@ -17,14 +17,15 @@ use servers::Running;
 const PAGE: &str = "docs/conformance-results.md";
 const ADAPTERS: &str = "crates/msgtape-conform/adapters";
 
-/// Run the conformance suites on three SDKs, llama-server and LiteLLM, and rewrite the results page
+/// Run the conformance suites on five clients, a server and two gateways, and rewrite the results page
 #[derive(clap::Args)]
 #[command(after_help = "\
 Each server is started by a shell, with PORT and UPSTREAM_PORT set. The results page says how to
-configure them. Tapes and HTML reports are left in target/survey.
+configure them. Tapes and reports are left in target/survey.
 
 Example:
-  cargo xtask survey --llama-server './llama.sh $PORT' --litellm './litellm.sh $PORT $UPSTREAM_PORT'")]
+  cargo xtask survey --llama-server './llama.sh $PORT' --litellm './litellm.sh $PORT $UPSTREAM_PORT' \\
+    --router './router.sh $PORT $UPSTREAM_PORT' --router-version 2.0.0")]
 pub struct Args {
     /// Starts llama-server on $PORT, with a thinking model named smol
     #[arg(long, value_name = "COMMAND")]
@@ -37,22 +38,33 @@ pub struct Args {
     /// Starts LiteLLM on $PORT, in front of $UPSTREAM_PORT
     #[arg(long, value_name = "COMMAND")]
     litellm: String,
+
+    /// Starts claude-code-router on $PORT, in front of $UPSTREAM_PORT
+    #[arg(long, value_name = "COMMAND")]
+    router: String,
+
+    /// claude-code-router's version, which it does not report
+    #[arg(long, value_name = "VERSION")]
+    router_version: String,
 }
 
 /// One suite's results on one subject.
 struct Surveyed {
     subject: String,
-    suite: &'static str,
-    outcomes: Vec<Outcome>,
+    suite: String,
+    cases: Vec<CaseLine>,
 }
 
 /// A line of `conform --format json`.
-#[derive(Deserialize)]
-struct Outcome {
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CaseLine {
     id: String,
     status: String,
-    #[serde(default)]
-    message: String,
+    at: String,
+    expected: String,
+    observed: String,
+    same_cause_as: Option<String>,
 }
 
 struct Survey {
@@ -70,6 +82,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let mut survey = Survey { msgtape, sdks, results: Vec::new() };
     survey.clients()?;
     survey.servers(&args)?;
+    survey.router(&args)?;
     fs::write(root().join(PAGE), page::render(&survey.results))?;
     eprintln!("wrote {PAGE}; the tapes and reports are in {}", folder().display());
     Ok(())
@@ -82,6 +95,8 @@ impl Survey {
             ("python", python_pin("anthropic")?, "python", "anthropic_python.py"),
             ("typescript", node_pin("@anthropic-ai/sdk")?, "node", "anthropic_typescript.mjs"),
             ("vercel-ai", vercel, "node", "vercel_ai.mjs"),
+            ("langchain", python_pin("langchain-anthropic")?, "python", "langchain_adapter.py"),
+            ("pydantic-ai", python_pin("pydantic-ai-slim")?, "python", "pydantic_ai_adapter.py"),
         ] {
             let adapter = self.sdks.stage(format!("{ADAPTERS}/{adapter}"))?;
             self.conform(
@@ -104,6 +119,8 @@ impl Survey {
         let passing = [&format!("{url}/anthropic"), &behind];
         self.conform("litellm-pass-through", route("`/anthropic`"), "gateway", passing)?;
         self.conform("litellm-claude", route("`claude-*`"), "gateway", [&url, &behind])?;
+        let translating = [&url, &behind, "--model=translated"];
+        self.conform("litellm-translator", route("`translated`"), "gateway", translating)?;
 
         let mut llama = Running::start("llama-server", &args.llama_server, upstream_port, 0)?;
         let build = llama.await_text("/props", "/build_info")?;
@@ -113,26 +130,35 @@ impl Survey {
         self.conform("litellm-translated", route("`translated`"), "server", translated)
     }
 
+    fn router(&mut self, args: &Args) -> anyhow::Result<()> {
+        let [port, upstream_port] = servers::free_ports()?;
+        let mut router = Running::start("claude-code-router", &args.router, port, upstream_port)?;
+        router.await_text("/health", "/status")?;
+        let subject = format!("claude-code-router {}", args.router_version);
+        let arguments = [router.url(), format!("--upstream-port={upstream_port}")];
+        self.conform("claude-code-router", subject, "gateway", arguments)
+    }
+
     fn conform<const N: usize>(
         &mut self,
         name: &str,
         subject: String,
-        suite: &'static str,
+        kind: &str,
         arguments: [impl Into<OsString>; N],
     ) -> anyhow::Result<()> {
-        eprintln!("running the {suite} suite on {subject}");
+        eprintln!("testing {subject} as a {kind}");
         let mut command = self.sdks.command(&self.msgtape);
-        command.current_dir(folder()).args(["conform", suite, "--format=json", "--save", name]);
+        command.current_dir(folder()).args(["conform", kind, "--format=json", "--save", name]);
+        command.args(["--subject", &subject.replace('`', "")]);
         command.arg(format!("--html={name}.html")).args(arguments.map(Into::into));
         let output = command.output().context("cannot run msgtape")?;
         let problem = String::from_utf8_lossy(&output.stderr);
         ensure!(matches!(output.status.code(), Some(0 | 1)), "{subject}: {}", problem.trim());
-        let outcomes = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-        self.results.push(Surveyed {
-            subject,
-            suite,
-            outcomes: outcomes.collect::<Result<_, _>>()?,
-        });
+        fs::write(folder().join(format!("{name}.jsonl")), &output.stdout)?;
+        let lines = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
+        let cases: Vec<CaseLine> = lines.collect::<Result<_, _>>()?;
+        let suite = cases[0].id.split('/').next().unwrap_or_default().into();
+        self.results.push(Surveyed { subject, suite, cases });
         Ok(())
     }
 }

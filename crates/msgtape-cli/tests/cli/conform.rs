@@ -63,6 +63,8 @@ fn a_list_needs_no_subject_and_follows_only() {
     assert!(
         list(&["client", "--list", "--only=policy", "--", "any"]).stdout.contains("policy/rank")
     );
+    let translating = list(&["gateway", "--list", "--translator"]).stdout;
+    assert!(translating.lines().filter(|line| line.starts_with("translator/")).count() >= 50);
     let named = |name| list(&["client", "--list", "--only", name]).stdout;
     assert!(named("retry-after").starts_with("client/retry/retry-after "));
     assert!(named("thinking").lines().all(|line| line.starts_with("client/thinking/")));
@@ -247,4 +249,44 @@ fn a_signal_ends_the_adapter_and_what_it_started() {
         assert_eq!(msgtape.wait().unwrap().code(), Some(2));
         assert_eq!(held.read(&mut [0; 1]).unwrap(), 0);
     }
+}
+
+#[test]
+fn a_run_of_mostly_inconclusive_cases_does_not_pass() {
+    let (sandbox, server) = (Sandbox::new(), Careless::start());
+    let run = server.conform(&sandbox, &["--only=stream/opening,advisor/call,advisor/usage"]);
+    assert!(run.status == 2 && run.stderr.contains("inconclusive (2 of 3)"), "{run:?}");
+    assert_eq!(server.conform(&sandbox, &["--only=stream/opening,advisor/call"]).status, 0);
+}
+
+#[test]
+fn a_failure_can_be_filed_as_it_stands_and_one_cause_appears_once() {
+    let (sandbox, server) = (Sandbox::new(), Careless::start());
+    let only = "--only=no-model,no-messages,stream/block-lifecycle";
+    let run = server.conform(&sandbox, &[only, "--subject=careless 1.2", "-HX-Team: osprey"]);
+    for line in [
+        "with      a call that is not streamed; it has max_tokens 8, no model",
+        "source    https://",
+        "versions  careless 1.2; msgtape 0.",
+        "also      failed server/invalid/no-messages",
+    ] {
+        assert!(run.stdout.contains(line), "{line}: {run:?}");
+    }
+    let repeats: Vec<_> =
+        run.stdout.lines().filter_map(|line| line.strip_prefix("  repeat    msgtape ")).collect();
+    assert_eq!(repeats.len(), 2, "{run:?}");
+    let words = shlex::split(repeats[1]).unwrap();
+    let again = sandbox.run(&words.iter().map(String::as_str).collect::<Vec<_>>());
+    assert!(
+        again.stdout.contains("failed server/invalid/no-model")
+            && again.stdout.contains("1 case: 1 failed")
+    );
+}
+
+#[test]
+fn a_header_that_only_names_the_provider_is_not_hidden() {
+    let (sandbox, server) = (Sandbox::new(), Careless::start());
+    let run = server.conform(&sandbox, &["--only=no-version", "--header=X-Provider: anthropic"]);
+    assert!(run.stdout.contains("no anthropic-version header"), "{run:?}");
+    assert!(run.stdout.contains("'X-Provider: anthropic'"), "{run:?}");
 }

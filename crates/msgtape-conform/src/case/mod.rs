@@ -1,24 +1,30 @@
 //! The suites and their cases.
 
-mod script;
+mod chat;
+mod quirk;
+mod reply;
 mod source;
 mod step;
 #[cfg(test)]
 mod tests;
 mod values;
+mod wording;
 
 use std::time::Duration;
 
 use serde::Serialize;
 
-pub(crate) use script::Script;
+use quirk::{Quirk, Tamper};
+pub(crate) use reply::{Form, StagedReply};
 pub(crate) use step::{Step, Talk};
+pub(crate) use wording::types_of;
 
 /// The model that requests name when there is no real one behind the subject.
 pub const DEFAULT_MODEL: &str = "claude-sonnet-4-6";
 
 /// What is being tested.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Suite {
     /// We serve responses, and judge what the client reports and what it sends next.
     Client,
@@ -26,15 +32,22 @@ pub enum Suite {
     Server,
     /// We are both the gateway's client and its upstream, and compare the two sides.
     Gateway,
+    /// The same for a gateway whose upstream speaks OpenAI's chat completions. We compare meaning.
+    Translator,
 }
 
 /// One requirement, and the conversations that test it.
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct Case {
     /// `suite/section/name`.
     pub id: String,
     /// What a conforming subject does.
     pub title: String,
+    /// Why it matters.
+    pub why: String,
+    /// Where the requirement comes from.
+    pub source: String,
     /// Whether it is only a recommendation.
     pub advisory: bool,
     /// Whether it tests a policy that the protocol does not ask for.
@@ -44,13 +57,14 @@ pub struct Case {
     pub(crate) feature: Option<String>,
     #[serde(skip)]
     pub(crate) variants: Vec<Variant>,
+    /// Whether its verdict means anything only if the same call works with a healthy reply.
+    #[serde(skip)]
+    pub(crate) needs_healthy_call: bool,
 }
 
 /// One conversation of a case.
 #[derive(Debug, Clone)]
 pub(crate) struct Variant {
-    /// How it differs from the case's other variants.
-    pub label: String,
     pub steps: Vec<Step>,
 }
 
@@ -61,6 +75,9 @@ macro_rules! sections {
 }
 
 impl Suite {
+    /// Every suite.
+    pub const ALL: [Self; 4] = [Self::Client, Self::Server, Self::Gateway, Self::Translator];
+
     /// Its cases, in the order in which they run, with requests that suit `model`.
     pub fn cases(self, model: &str) -> Vec<Case> {
         let parts = source::Parts::for_model(model);
@@ -78,6 +95,7 @@ impl Suite {
             Self::Client => "client",
             Self::Server => "server",
             Self::Gateway => "gateway",
+            Self::Translator => "translator",
         }
     }
 
@@ -95,6 +113,9 @@ impl Suite {
             // Failures come last, since they can make a gateway shun its upstream.
             Self::Gateway => sections!("gateway": "request" "history" "headers" "response"
                 "stream" "timing" "broken" "errors"),
+            Self::Translator => sections!("translator": "prompt" "history" "parameters" "tools"
+                "media" "response" "calls" "reasoning" "stop" "usage" "stream" "timing" "broken"
+                "errors"),
         }
     }
 }

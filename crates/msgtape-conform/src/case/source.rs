@@ -35,6 +35,10 @@ struct Section {
 struct Written {
     name: String,
     title: String,
+    why: String,
+    source: String,
+    #[serde(default)]
+    needs_healthy_call: bool,
     #[serde(default)]
     advisory: bool,
     #[serde(default)]
@@ -65,8 +69,20 @@ pub(super) fn read(prefix: &str, text: &str, parts: &Parts) -> Result<Vec<Case>,
     let read_case = |table: &Table| {
         let written: Written = overlaid(&section.defaults, table).try_into()?;
         let variants = written.variants(parts).map_err(|why| format!("{}: {why}", written.name))?;
-        let Written { name, title, advisory, optional, feature, .. } = written;
-        Ok(Case { id: format!("{prefix}/{name}"), title, advisory, optional, feature, variants })
+        let Written { name, title, why, advisory, optional, feature, needs_healthy_call, .. } =
+            written;
+        let (id, source) = (format!("{prefix}/{name}"), parts.expand(&written.source, &Vec::new()));
+        Ok(Case {
+            id,
+            title,
+            why,
+            source,
+            advisory,
+            optional,
+            feature,
+            variants,
+            needs_healthy_call,
+        })
     };
     section.case.iter().map(read_case).collect()
 }
@@ -87,7 +103,7 @@ impl Written {
                 let steps =
                     [first].into_iter().chain(later).map(|step| parts.step(step, &bindings));
                 let steps = steps.collect::<Result<_, _>>()?;
-                variants.push(Variant { label: label(overlay, &bindings), steps });
+                variants.push(Variant { steps });
             }
         }
         Ok(variants)
@@ -177,11 +193,4 @@ fn overlaid(under: &Table, over: &Table) -> Table {
         merged.insert(key.clone(), value);
     }
     merged
-}
-
-fn label(overlay: &Table, bindings: &Bindings) -> String {
-    let overlay = overlay.iter().map(|(key, value)| format!("{key} = {value}"));
-    let bound = bindings.iter().map(|(name, value)| format!("{name} = {value}"));
-    let words = overlay.chain(bound).collect::<Vec<_>>().join(", ");
-    words.split_whitespace().collect::<Vec<_>>().join(" ")
 }

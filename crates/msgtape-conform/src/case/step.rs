@@ -6,11 +6,11 @@ use std::time::Duration;
 use msgtape_driver::scenario::JsonObject;
 use msgtape_protocol::json::{Field, Object};
 use msgtape_protocol::{ADVISOR_BETA, ADVISOR_TOOL_TYPE, API_VERSIONS, BlockKind, Message};
-use msgtape_tape::{Endpoint, Request};
+use msgtape_protocol::{Endpoint, Request};
 use serde::Deserialize;
 
-use super::Script;
-use super::values::{JsonList, Rewrites};
+use super::values::JsonList;
+use super::{StagedReply, Tamper};
 use crate::Call;
 use crate::check::{Check, stop_word};
 
@@ -37,14 +37,15 @@ pub(crate) struct Step {
     pub betas: Vec<String>,
     /// An empty value takes a header out.
     pub headers: BTreeMap<String, String>,
-    /// Edits to the request's text.
-    pub tamper: Rewrites,
+    pub tamper: Option<Tamper>,
+    /// Whether a gateway may answer without calling its upstream.
+    pub may_be_local: bool,
     /// Whether to hang up once the held part of the reply has arrived.
     pub abort: bool,
     /// What the upstream answers first, once each.
-    pub before: Vec<Script>,
+    pub before: Vec<StagedReply>,
     /// What it answers from then on.
-    pub reply: Script,
+    pub reply: StagedReply,
     pub expect: Vec<Check>,
 }
 
@@ -85,7 +86,10 @@ impl Step {
         if self.request.0.get("messages").is_none() {
             body.set("messages", Field::array(&talk.messages));
         }
-        let mut body = self.tamper.apply(body.to_string());
+        let mut body = body.to_string();
+        if let Some(tamper) = self.tamper {
+            body = tamper.applied(body);
+        }
         if let Some(word) = talk.replies.last().and_then(stop_word) {
             body = body.replace("$stop_word", &word);
         }
@@ -100,12 +104,24 @@ impl Step {
 
     /// Whether the upstream fails in it, which a gateway may hold against the upstream.
     pub fn scripts_failure(&self) -> bool {
-        self.before.iter().chain([&self.reply]).any(Script::is_failure)
+        self.before.iter().chain([&self.reply]).any(StagedReply::is_failure)
+    }
+
+    /// The same call with a healthy reply, which must simply succeed.
+    pub fn healthy(&self) -> Self {
+        let reply = StagedReply { content: self.reply.content.clone(), ..StagedReply::default() };
+        Self {
+            reply,
+            before: Vec::new(),
+            abort: false,
+            expect: vec![Check::Succeeds],
+            ..self.clone()
+        }
     }
 
     /// How long the upstream tells a client to wait before it gets the reply.
     pub fn demanded_wait(&self) -> Duration {
-        self.before.iter().filter_map(Script::retry_after).sum()
+        self.before.iter().filter_map(StagedReply::retry_after).sum()
     }
 
     fn params(&self) -> Object {
@@ -161,10 +177,11 @@ impl Default for Step {
             path: Request::default().path,
             betas: Vec::new(),
             headers: BTreeMap::new(),
-            tamper: Rewrites::default(),
+            tamper: None,
+            may_be_local: false,
             abort: false,
             before: Vec::new(),
-            reply: Script::default(),
+            reply: StagedReply::default(),
             expect: Vec::new(),
         }
     }

@@ -1,9 +1,11 @@
 //! The checks that cases are made of.
 
 mod answer;
+mod chat_request;
 mod compare;
 mod model;
 mod response;
+mod translation;
 mod upstream;
 
 use msgtape_driver::scenario::JsonObject;
@@ -32,6 +34,8 @@ pub(crate) enum Check {
     NoInventedInput,
     /// Its message has the scripted value at this pointer.
     Same(String),
+    /// The same, or no value at all.
+    SameIfGiven(String),
     /// Its response or its error has this text.
     Carries(String),
 
@@ -45,6 +49,8 @@ pub(crate) enum Check {
     ValidRequest,
     /// It has what was asked for at this pointer.
     Forwards(String),
+    /// It asks for the thinking that was asked for, or for adaptive thinking if the model takes it.
+    AsksForThinking,
     /// It has each value of this header that was asked for.
     ForwardsHeader(String),
     /// It has no field that was not asked for and that changes the answer.
@@ -60,7 +66,32 @@ pub(crate) enum Check {
     /// The client's hang-up reaches the upstream.
     AbortArrives,
 
-    /// The response has the upstream's status.
+    /// The last is a chat-completions request of a shape that OpenAI accepts.
+    ValidChatRequest,
+    /// Its messages say what those asked for say.
+    SameConversation,
+    /// It has the fields of one of these objects.
+    SendsOneOf(Vec<JsonObject>),
+    /// The message has the chat completion's text and tool calls.
+    SameMeaning,
+    /// It has the chat completion's reasoning as thinking.
+    SameReasoning,
+    /// It has one of these stop reasons.
+    StopsWith(Vec<String>),
+    /// It counts this many tokens of prompt, cached or not, and of output.
+    CountsTokens(u64, u64),
+    /// The first of these holds, or else the second.
+    Either(Box<Check>, Box<Check>),
+    /// This holds. Otherwise the case is unsupported, since chat completions has no standard way.
+    IfAble(Box<Check>),
+
+    /// The response has a status within these bounds.
+    StatusBetween(u16, u16),
+    /// It has an error status, and a body in the API's envelope, whatever the type.
+    InEnvelope,
+    /// If its stream has an error event, that is in the API's envelope and no stop reason follows.
+    WellFormedError,
+    /// It has the upstream's status.
     SameStatus,
     /// It has the upstream's error type, in the API's envelope.
     SameError,
@@ -123,7 +154,7 @@ pub(crate) enum Miss {
     Unsupported(String),
 }
 
-pub(crate) type Verdict = Result<(), Miss>;
+pub(crate) type Judgement = Result<(), Miss>;
 
 /// All that a check may look at.
 #[derive(Clone, Copy)]
@@ -136,7 +167,7 @@ pub(crate) struct Trial<'a> {
 }
 
 impl Check {
-    pub fn judge(&self, trial: Trial<'_>) -> Verdict {
+    pub fn judge(&self, trial: Trial<'_>) -> Judgement {
         match self {
             Self::Succeeds => trial.message().map(drop),
             Self::Intact => trial.intact(|_| true),
@@ -146,6 +177,22 @@ impl Check {
             Self::NoSuccess => trial.no_success(),
             Self::NoInventedInput => trial.no_invented_input(),
             Self::Same(pointer) => trial.same(pointer),
+            Self::SameIfGiven(pointer) => trial.same_if_given(pointer),
+            Self::AsksForThinking => trial.asks_for_thinking(),
+            Self::ValidChatRequest => trial.valid_chat_request(),
+            Self::SameConversation => trial.same_conversation(),
+            Self::SendsOneOf(spellings) => trial.sends_one_of(spellings),
+            Self::SameMeaning => trial.same_meaning(),
+            Self::SameReasoning => trial.same_reasoning(),
+            Self::StopsWith(reasons) => trial.stops_with(reasons),
+            Self::CountsTokens(prompt, output) => trial.counts_tokens(*prompt, *output),
+            Self::Either(first, second) => {
+                first.judge(trial).or_else(|miss| second.judge(trial).or(Err(miss)))
+            }
+            Self::IfAble(check) => check.judge(trial).map_err(Miss::excused),
+            Self::StatusBetween(least, most) => trial.has_status(*least, *most),
+            Self::InEnvelope => trial.in_envelope(),
+            Self::WellFormedError => trial.well_formed_error(),
             Self::Carries(text) => trial.carries(text),
             Self::Calls(count) => trial.calls(*count),
             Self::SameRetry => trial.same_retry(),
@@ -159,7 +206,7 @@ impl Check {
             Self::Omits(text) => trial.sends(text, false),
             Self::Unbuffered => trial.unbuffered(),
             Self::AbortArrives => trial.abort_arrives(),
-            Self::SameStatus => trial.has_status(trial.step.reply.status),
+            Self::SameStatus => trial.has_status(trial.step.reply.status, trial.step.reply.status),
             Self::SameError => trial.same_error(),
             Self::SameHeader(name) => trial.same_header(name),
             Self::MediaType => trial.media_type(),
@@ -167,7 +214,7 @@ impl Check {
             Self::ValidResponse => trial.no_finding(|finding| finding.is_error()),
             Self::NoWarnings => trial.no_warnings(),
             Self::Rules(ids) => trial.no_finding(|found| ids.iter().any(|id| id == found.rule.id)),
-            Self::Rejects(status) => trial.has_status(*status),
+            Self::Rejects(status) => trial.has_status(*status, *status),
             Self::Envelope => trial.envelope(),
             Self::Header(name) => trial.has_header(name),
             Self::KeepsAlive => trial.keeps_alive(),
@@ -189,6 +236,16 @@ impl Check {
     }
 }
 
+impl Miss {
+    /// Turns a mismatch into a feature that the subject lacks.
+    fn excused(self) -> Self {
+        match self {
+            Self::Wrong(_) => Self::Unsupported("not translated".into()),
+            other => other,
+        }
+    }
+}
+
 impl From<Mismatch> for Miss {
     fn from(mismatch: Mismatch) -> Self {
         Self::Wrong(mismatch)
@@ -201,6 +258,6 @@ fn require(
     at: impl Into<String>,
     expected: impl Into<String>,
     observed: impl Into<String>,
-) -> Verdict {
+) -> Judgement {
     if holds { Ok(()) } else { Err(Mismatch::new(at, expected, observed).into()) }
 }

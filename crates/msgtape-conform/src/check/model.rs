@@ -6,14 +6,14 @@ use std::ops::RangeInclusive;
 use msgtape_protocol::json::{Document, Field, Object};
 use msgtape_protocol::{Block, Message};
 
-use super::compare::covers;
+use super::compare::{BLOCK, MESSAGE};
 use super::upstream::body_of;
-use super::{Miss, Trial, Verdict, require};
+use super::{Judgement, Miss, Trial, require};
 use crate::Mismatch;
 use crate::observation::Observation;
 
 impl Trial<'_> {
-    pub(super) fn needs(self, block_type: &str) -> Verdict {
+    pub(super) fn needs(self, block_type: &str) -> Judgement {
         let message = self.message()?;
         let is_cut_short = self.response()?.reply().round.stopped_abruptly();
         // A text is of use even if a limit ended it.
@@ -25,7 +25,7 @@ impl Trial<'_> {
         Err(Miss::Inconclusive(format!("the model wrote no whole {block_type} block")))
     }
 
-    pub(super) fn needs_room(self) -> Verdict {
+    pub(super) fn needs_room(self) -> Judgement {
         let round = self.response()?.reply().round;
         // A server that blames a limit which it is nowhere near does not get off.
         let is_early = round.usage.output_tokens < self.max_tokens() / 2;
@@ -38,39 +38,39 @@ impl Trial<'_> {
         }
     }
 
-    pub(super) fn needs_signature(self) -> Verdict {
+    pub(super) fn needs_signature(self) -> Judgement {
         let signed = self.message()?.content.iter().find_map(Block::signature);
         signed.map(drop).ok_or_else(|| Miss::Inconclusive("the thinking is not signed".into()))
     }
 
-    pub(super) fn counts_prompt(self) -> Verdict {
+    pub(super) fn counts_prompt(self) -> Judgement {
         let usage = self.response()?.reply().round.usage;
         let counts =
             [usage.input_tokens, usage.cache_creation_input_tokens, usage.cache_read_input_tokens];
         require(counts != [0; 3], "usage.input_tokens, with the cache's", "1 or more", "0")
     }
 
-    pub(super) fn has_fields(self, fields: &Object) -> Verdict {
+    pub(super) fn has_fields(self, fields: &Object) -> Judgement {
         let (expected, message) = (fields.to_string(), self.message()?.to_json());
-        Ok(covers("message", "", expected.as_bytes(), message.as_bytes())?)
+        Ok(MESSAGE.covers("", expected.as_bytes(), message.as_bytes())?)
     }
 
-    pub(super) fn has_block(self, fields: &Object) -> Verdict {
+    pub(super) fn has_block(self, fields: &Object) -> Judgement {
         let (expected, blocks) = (fields.to_string(), &self.message()?.content);
         let fits =
-            |block: &Block| covers("", "", expected.as_bytes(), block.to_string().as_bytes());
+            |block: &Block| BLOCK.covers("", expected.as_bytes(), block.to_string().as_bytes());
         let holds = blocks.iter().any(|block| fits(block).is_ok());
         let alike = blocks.iter().filter(|block| Some(block.type_name()) == fields.text("type"));
         let observed = Field::array(alike).to_string();
         require(holds, "message.content", format!("a block with {expected}"), observed)
     }
 
-    pub(super) fn lacks_block(self, block_type: &str) -> Verdict {
+    pub(super) fn lacks_block(self, block_type: &str) -> Judgement {
         let holds = self.message()?.content.iter().all(|block| block.type_name() != block_type);
-        require(holds, "message.content", format!("no {block_type} block"), self.describe_answer())
+        require(holds, "message.content", format!("no {block_type} block"), self.seen.summary())
     }
 
-    pub(super) fn filled(self, block_type: &str, field: &str) -> Verdict {
+    pub(super) fn filled(self, block_type: &str, field: &str) -> Judgement {
         let blocks = self.message()?.content.iter().enumerate();
         blocks.filter(|(_, block)| block.type_name() == block_type).try_for_each(|(nth, block)| {
             let holds = block.fields.text(field).is_some_and(|text| !text.is_empty());
@@ -79,7 +79,7 @@ impl Trial<'_> {
         })
     }
 
-    pub(super) fn nothing_replaced(self) -> Verdict {
+    pub(super) fn nothing_replaced(self) -> Judgement {
         self.message()?.content.iter().filter_map(Block::prose).try_for_each(|prose| {
             let holds =
                 !prose.trim_end_matches(REPLACEMENT_CHARACTER).contains(REPLACEMENT_CHARACTER);
@@ -87,26 +87,26 @@ impl Trial<'_> {
         })
     }
 
-    pub(super) fn between(self, pointer: &str, bounds: RangeInclusive<u64>) -> Verdict {
+    pub(super) fn between(self, pointer: &str, bounds: RangeInclusive<u64>) -> Judgement {
         let observed = self.value_at(self.seen, pointer)?;
         let holds = observed.parse().is_ok_and(|number| bounds.contains(&number));
         let expected = format!("{} to {}", bounds.start(), bounds.end());
         require(holds, pointer[1..].replace('/', "."), expected, observed)
     }
 
-    pub(super) fn grows(self, pointer: &str) -> Verdict {
+    pub(super) fn grows(self, pointer: &str) -> Judgement {
         let before = self.value_at(self.earlier.expect("`grows` follows a step"), pointer)?;
         let now = self.value_at(self.seen, pointer)?;
         let holds = now.parse::<u64>().ok() > before.parse().ok();
         require(holds, pointer[1..].replace('/', "."), format!("more than {before}"), now)
     }
 
-    pub(super) fn needs_stop_word(self) -> Verdict {
+    pub(super) fn needs_stop_word(self) -> Judgement {
         let none = || Miss::Inconclusive("the model wrote no word to stop at".into());
         stop_word(self.message()?).map(drop).ok_or_else(none)
     }
 
-    pub(super) fn stops_at_word(self) -> Verdict {
+    pub(super) fn stops_at_word(self) -> Judgement {
         let unstopped = self.talk.replies.last().expect("`stops-at-word` follows a step");
         let word = stop_word(unstopped).expect("that step needs a stop word");
         let (message, text) = (self.message()?, self.message()?.text());
@@ -125,7 +125,7 @@ impl Trial<'_> {
         self.has_fields(&stopped.with("stop_sequence", word))
     }
 
-    pub(super) fn stops_at_limit(self) -> Verdict {
+    pub(super) fn stops_at_limit(self) -> Judgement {
         let limit = self.max_tokens();
         let (message, round) = (self.message()?, self.response()?.reply().round);
         let words = message.text().split_whitespace().count() as u64;

@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use msgtape_protocol::json::{Document, Field, Json, Object, compact};
 use msgtape_protocol::{Block, BlockKind, Message};
+use msgtape_protocol::{Catalog, Request, Response, ThinkingMode};
 use msgtape_rules::{RequestContext, check_request_body};
-use msgtape_tape::{Request, Response};
 
-use super::compare::covers;
-use super::{Miss, Trial, Verdict, require};
+use super::compare::{ECHO, REQUEST};
+use super::{Judgement, Miss, Trial, require};
 use crate::Mismatch;
 use crate::observation::{Held, Received};
 
@@ -33,30 +33,30 @@ const DEFAULTS: [&str; 9] = [
 
 impl<'a> Trial<'a> {
     /// The upstream's first response.
-    pub(super) fn served(self) -> Result<&'a Response, Miss> {
+    pub(crate) fn served(self) -> Result<&'a Response, Miss> {
         Ok(self.nth_call(0)?.exchange.response.as_ref().expect("every request is answered"))
     }
 
-    pub(super) fn calls(self, count: usize) -> Verdict {
+    pub(super) fn calls(self, count: usize) -> Judgement {
         let mut observed = self.seen.received.len().to_string();
         if let (true, Err(Miss::Wrong(change))) = (self.seen.received.len() > 1, self.same_retry())
         {
-            let Mismatch { at, expected: first, observed: second } = change;
+            let Mismatch { at, expected: first, observed: second, .. } = change;
             observed += &format!(", and in the second {at} is {second}, not {first}");
         }
         require(self.seen.received.len() == count, "requests upstream", count.to_string(), observed)
     }
 
-    pub(super) fn same_retry(self) -> Verdict {
+    pub(super) fn same_retry(self) -> Judgement {
         let body = |nth| self.nth_call(nth).map(|call| body_of(&call.exchange.request));
         let (first, second) = (body(0)?, body(1)?);
         parsed(first)?;
-        covers("request", "", first, second)?;
-        let reversed = |m: Mismatch| Mismatch { expected: m.observed, observed: m.expected, ..m };
-        Ok(covers("request", "", second, first).map_err(reversed)?)
+        REQUEST.covers("", first, second)?;
+        let reversed = |m: Mismatch| Mismatch::new(m.at, m.observed, m.expected);
+        Ok(REQUEST.covers("", second, first).map_err(reversed)?)
     }
 
-    pub(super) fn waits(self, least_ms: u64) -> Verdict {
+    pub(super) fn waits(self, least_ms: u64) -> Judgement {
         let waited = self.nth_call(1)?.at - self.nth_call(0)?.at;
         // Timers may fire a little early, and clocks differ.
         let holds = waited >= Duration::from_millis(least_ms).mul_f32(0.9);
@@ -64,7 +64,7 @@ impl<'a> Trial<'a> {
         require(holds, "the wait before the retry", format!("{least_ms} ms or more"), observed)
     }
 
-    pub(super) fn valid_request(self) -> Verdict {
+    pub(super) fn valid_request(self) -> Judgement {
         let request = self.last_request()?;
         let context = RequestContext::live(request);
         match check_request_body(body_of(request), &context).iter().find(|found| found.is_error()) {
@@ -73,16 +73,27 @@ impl<'a> Trial<'a> {
         }
     }
 
-    pub(super) fn forwards(self, pointer: &str) -> Verdict {
+    pub(super) fn forwards(self, pointer: &str) -> Judgement {
         let mut asked = Object::from(parsed(body_of(&self.seen.asked))?.root());
         if pointer.is_empty() {
             ROUTING.iter().for_each(|key| drop(asked.remove(key)));
         }
         let sent = body_of(self.last_request()?);
-        Ok(covers("request", pointer, asked.to_string().as_bytes(), sent)?)
+        Ok(REQUEST.covers(pointer, asked.to_string().as_bytes(), sent)?)
     }
 
-    pub(super) fn forwards_header(self, name: &str) -> Verdict {
+    pub(super) fn asks_for_thinking(self) -> Judgement {
+        let sent = parsed(body_of(self.last_request()?))?;
+        let model = Catalog::builtin().find(&sent.root().text("model").unwrap_or_default());
+        let is_adaptive =
+            sent.root().get("thinking").is_some_and(|thinking| thinking.is_type("adaptive"));
+        match is_adaptive && model.is_some_and(|model| model.supports(ThinkingMode::Adaptive)) {
+            true => Ok(()),
+            false => self.forwards("/thinking"),
+        }
+    }
+
+    pub(super) fn forwards_header(self, name: &str) -> Judgement {
         // A list may also be sent as several headers of one name.
         let value = |request: &Request| {
             let all = request.headers.iter().flat_map(|headers| headers.iter());
@@ -95,7 +106,7 @@ impl<'a> Trial<'a> {
         require(holds, format!("request header {name}"), asked, sent)
     }
 
-    pub(super) fn nothing_added(self) -> Verdict {
+    pub(super) fn nothing_added(self) -> Judgement {
         let asked = parsed(body_of(&self.seen.asked))?;
         let sent = parsed(body_of(self.last_request()?))?;
         sent.root().fields().try_for_each(|(key, value)| {
@@ -106,7 +117,7 @@ impl<'a> Trial<'a> {
         })
     }
 
-    pub(super) fn echoes(self) -> Verdict {
+    pub(super) fn echoes(self) -> Judgement {
         let request = parsed(body_of(self.last_request()?))?;
         if request.root().pointer("/thread/previous_message_id").is_some() {
             return Err(Miss::Inconclusive("the client leaves its history to a thread".into()));
@@ -120,16 +131,16 @@ impl<'a> Trial<'a> {
             || sent.iter().any(|block| block.kind.is_thinking());
         let earlier = self.talk.replies.iter().flat_map(|reply| reply.content.clone());
         let earlier = earlier.filter(|block| needs_thinking || !block.kind.is_thinking());
-        Ok(covers("assistant content sent back", "", &joined(earlier), &joined(sent))?)
+        Ok(ECHO.covers("", &json_of(earlier), &json_of(sent))?)
     }
 
-    pub(super) fn sends(self, text: &str, wanted: bool) -> Verdict {
+    pub(super) fn sends(self, text: &str, wanted: bool) -> Judgement {
         let has = String::from_utf8_lossy(body_of(self.last_request()?)).contains(text);
-        let words = |has| format!("{} `{text}`", if has { "has" } else { "lacks" });
-        require(has == wanted, "the last request", words(wanted), words(has))
+        let words = |has| format!("{} `{text}`", if has { "some" } else { "no" });
+        require(has == wanted, "the upstream request", words(wanted), words(has))
     }
 
-    pub(super) fn unbuffered(self) -> Verdict {
+    pub(super) fn unbuffered(self) -> Judgement {
         let observed = match self.seen.held {
             Held::Never => "the gateway asked the upstream for no stream",
             _ => "nothing of it arrived until the upstream went on",
@@ -138,7 +149,7 @@ impl<'a> Trial<'a> {
         require(self.seen.held == Held::Seen, "the block that is held", expected, observed)
     }
 
-    pub(super) fn abort_arrives(self) -> Verdict {
+    pub(super) fn abort_arrives(self) -> Judgement {
         if matches!(self.seen.held, Held::Never | Held::Unseen) {
             return Err(Miss::Inconclusive(
                 "the gateway buffers, so there is no mid-stream".into(),
@@ -148,7 +159,7 @@ impl<'a> Trial<'a> {
         require(holds, "the upstream connection", "closed after the client left", "still read from")
     }
 
-    fn last_request(self) -> Result<&'a Request, Miss> {
+    pub(super) fn last_request(self) -> Result<&'a Request, Miss> {
         Ok(&self.nth_call(self.seen.received.len().saturating_sub(1))?.exchange.request)
     }
 
@@ -163,7 +174,7 @@ pub(super) fn body_of(request: &Request) -> &[u8] {
     request.body.as_ref().and_then(|body| body.as_whole()).map_or(&[], |bytes| bytes)
 }
 
-fn parsed(body: &[u8]) -> Result<Document<'_>, Mismatch> {
+pub(super) fn parsed(body: &[u8]) -> Result<Document<'_>, Mismatch> {
     Document::from_bytes(body).map_err(|error| Mismatch::new("request", "JSON", error.to_string()))
 }
 
@@ -174,16 +185,8 @@ fn blocks_of(message: Json<'_>) -> Vec<Block> {
     }
 }
 
-/// The blocks as JSON. The model reads the same if text blocks are joined or empty ones left out.
-fn joined(blocks: impl IntoIterator<Item = Block>) -> Vec<u8> {
-    let mut kept: Vec<Block> = Vec::new();
-    for block in blocks {
-        let text = block.prose().filter(|_| block.kind == BlockKind::Text);
-        match (text, kept.last_mut().filter(|last| last.kind == BlockKind::Text)) {
-            (Some(""), _) => {}
-            (Some(text), Some(last)) => last.fields.append("text", text),
-            _ => kept.push(block),
-        }
-    }
-    Field::array(kept).to_string().into_bytes()
+/// The blocks as JSON. The model reads the same if empty text blocks are left out.
+fn json_of(blocks: impl IntoIterator<Item = Block>) -> Vec<u8> {
+    let is_said = |block: &Block| block.kind != BlockKind::Text || block.prose() != Some("");
+    Field::array(blocks.into_iter().filter(is_said)).to_string().into_bytes()
 }

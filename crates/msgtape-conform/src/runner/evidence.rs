@@ -1,7 +1,8 @@
 //! Makes redacted tapes of what was seen.
 
+use msgtape_protocol::Exchange;
 use msgtape_tape::redact::Redactor;
-use msgtape_tape::{Exchange, Manifest, Origin, Tape};
+use msgtape_tape::{Manifest, Origin, Tape};
 
 use crate::observation::Observation;
 use crate::{Evidence, Side, Suite};

@@ -9,14 +9,15 @@ use std::hash::{BuildHasher, RandomState};
 use std::time::Duration;
 
 use msgtape_http::server::LOOPBACK;
+use msgtape_protocol::json::Field;
 use msgtape_tape::redact::{Keys, Redactor};
 
 use crate::case::{Talk, Variant};
-use crate::check::{Miss, Trial, Verdict};
+use crate::check::{Judgement, Miss, Trial};
 use crate::observation::Observation;
-use crate::outcome::clip;
-use crate::upstream::ScriptedUpstream;
-use crate::{Case, Client, Front, Mismatch, Outcome, Status};
+use crate::result::one_line;
+use crate::upstream::{ScriptedUpstream, is_chat};
+use crate::{Case, CaseResult, Client, Front, Status, Suite};
 use readiness::Readiness;
 use stage::Stage;
 
@@ -29,6 +30,7 @@ pub struct Runner {
     timeout: Duration,
     readiness: Readiness,
     loss: Option<String>,
+    software: Option<String>,
     redactor: Redactor,
 }
 
@@ -53,7 +55,8 @@ impl Runner {
         Self::start(Stage::Server(front, Vec::new()), model, timeout, redactor).await
     }
 
-    /// Makes sure that the gateway passes a plain request for `model` on to `upstream`.
+    /// Makes sure that the gateway passes a plain request for `model` on to `upstream`. That call
+    /// also tells whether it translates, and so decides the [`suite`](Self::suite).
     pub async fn gateway(
         front: Front,
         upstream: ScriptedUpstream,
@@ -61,28 +64,43 @@ impl Runner {
         timeout: Duration,
     ) -> Result<Self, StartError> {
         let redactor = front.redactor();
-        Self::start(Stage::Gateway(front, upstream), model, timeout, redactor).await
+        Self::start(Stage::Gateway { front, upstream, translates: false }, model, timeout, redactor)
+            .await
+    }
+
+    /// The suite whose cases fit the subject.
+    pub fn suite(&self) -> Suite {
+        self.stage.suite()
+    }
+
+    /// What the subject called itself in the headers of its first call, if anything.
+    pub fn software(&self) -> Option<&str> {
+        self.software.as_deref()
     }
 
     /// Runs the case's variants, up to the first that goes wrong.
-    pub async fn run(&mut self, case: &Case) -> Outcome {
+    pub async fn run(&mut self, case: &Case) -> CaseResult {
         let mut undecided = None;
         for variant in &case.variants {
             match self.try_variant(case, variant).await {
                 (Ok(()), _) => {}
                 (Err(miss @ Miss::Wrong(_)), seen) => {
                     self.loss = self.find_loss(&seen).await;
-                    return match &self.loss {
-                        Some(loss) => Outcome::undecided(case, loss),
-                        None => self.outcome(case, variant, miss, seen),
-                    };
+                    if let Some(loss) = &self.loss {
+                        return CaseResult::undecided(case, loss);
+                    }
+                    undecided = Some((variant, miss, seen));
+                    break;
                 }
-                (Err(miss), _) => drop(undecided.get_or_insert((variant, miss))),
+                (Err(miss), seen) => drop(undecided.get_or_insert((variant, miss, seen))),
             }
         }
+        if let Some(why) = self.find_unhealthy_call(case).await {
+            return CaseResult::undecided(case, &one_line(&self.redacted(&why)));
+        }
         match undecided {
-            Some((variant, miss)) => self.outcome(case, variant, miss, Vec::new()),
-            None => Outcome::passed(&case.id, &case.title),
+            Some((variant, miss, seen)) => self.result(case, variant, miss, seen),
+            None => CaseResult::passed(case),
         }
     }
 
@@ -98,15 +116,36 @@ impl Runner {
         redactor: Redactor,
     ) -> Result<Self, StartError> {
         let readiness = Readiness::Ready;
-        let mut runner =
-            Self { stage, model: model.into(), timeout, readiness, loss: None, redactor };
-        match runner.canary().await {
-            Ok(()) => Ok(runner),
-            Err(why) => Err(StartError(runner.redacted(&why))),
+        let mut runner = Self {
+            stage,
+            model: model.into(),
+            timeout,
+            readiness,
+            loss: None,
+            software: None,
+            redactor,
+        };
+        let seen = runner.canary().await.map_err(|why| StartError(runner.redacted(&why)))?;
+        runner.software = seen.software().map(|name| one_line(&runner.redacted(name)));
+        if let Stage::Gateway { translates, .. } = &mut runner.stage {
+            *translates = seen.received.iter().any(|call| is_chat(&call.exchange.request.path));
+        }
+        Ok(runner)
+    }
+
+    /// A subject that fails the healthy call too has not noticed a fault, and does not buffer.
+    async fn find_unhealthy_call(&mut self, case: &Case) -> Option<String> {
+        let first = case.needs_healthy_call.then(|| &case.variants[0].steps[0])?;
+        match self.try_variant(case, &Variant { steps: vec![first.healthy()] }).await {
+            (Err(Miss::Wrong(_)), seen) => Some(format!(
+                "the same call fails with a healthy reply too: {}",
+                seen.last()?.summary()
+            )),
+            _ => None,
         }
     }
 
-    async fn converse(&mut self, case: &Case, variant: &Variant) -> (Verdict, Vec<Observation>) {
+    async fn converse(&mut self, case: &Case, variant: &Variant) -> (Judgement, Vec<Observation>) {
         let (mut talk, mut seen) = (self.new_talk(), Vec::new());
         for step in &variant.steps {
             seen.push(self.stage.perform(step, &mut talk, self.timeout).await);
@@ -117,8 +156,10 @@ impl Runner {
             if verdict.is_err() {
                 return (verdict, seen);
             }
-            let from_model = now.message().filter(|_| now.received.is_empty());
-            talk.add_reply(from_model.cloned().unwrap_or_else(|| step.reply.message()));
+            // Servers and translators make ids and blocks of their own, which must go back to them.
+            let own =
+                now.message().filter(|_| matches!(self.suite(), Suite::Server | Suite::Translator));
+            talk.add_reply(own.cloned().unwrap_or_else(|| step.reply.message()));
         }
         (Ok(()), seen)
     }
@@ -128,40 +169,54 @@ impl Runner {
         Talk::new((!matches!(self.stage, Stage::Server(..))).then(nonce))
     }
 
-    fn outcome(
+    fn result(
         &self,
         case: &Case,
         variant: &Variant,
         miss: Miss,
         seen: Vec<Observation>,
-    ) -> Outcome {
-        let shown = |text: &str| Some(clip(&self.redacted(text), 0));
-        let (status, reason, mismatch) = match miss {
-            Miss::Inconclusive(why) => (Status::Inconclusive, shown(&why), None),
-            Miss::Unsupported(why) => (Status::Unsupported, shown(&why), None),
-            Miss::Wrong(Mismatch { at, expected, observed }) => {
-                let [at, expected, observed] =
-                    [at, expected, observed].map(|text| self.redacted(&text));
-                let status = if case.advisory { Status::Advisory } else { Status::Failed };
-                (status, None, Some(Mismatch { at, expected, observed }.clipped()))
+    ) -> CaseResult {
+        let shown = |text: &str| one_line(&self.redacted(text));
+        let nth = seen.len().saturating_sub(1);
+        let step = &variant.steps[nth];
+        let variant = Some(shown(&step.in_words(nth, self.suite())));
+        let base = CaseResult { variant, ..CaseResult::passed(case) };
+        match (miss, &case.feature) {
+            (Miss::Inconclusive(why), _) => {
+                CaseResult { status: Status::Inconclusive, reason: Some(shown(&why)), ..base }
             }
-        };
-        let is_named = case.variants.len() > 1 && !variant.label.is_empty();
-        let variant = is_named.then(|| clip(&variant.label, 0));
-        let evidence = evidence::tapes(&case.id, self.stage.suite(), seen, &self.redactor);
-        Outcome {
-            status,
-            reason,
-            variant,
-            mismatch,
-            evidence,
-            ..Outcome::passed(&case.id, &case.title)
+            (Miss::Unsupported(why), feature) => {
+                let why =
+                    feature.as_ref().map_or_else(|| why.clone(), |name| format!("{name}: {why}"));
+                CaseResult { status: Status::Unsupported, reason: Some(shown(&why)), ..base }
+            }
+            (Miss::Wrong(mismatch), _) => {
+                let mismatch = mismatch.edited(|text| self.redacted(text));
+                CaseResult {
+                    status: if case.advisory { Status::Advisory } else { Status::Failed },
+                    cause: Some(mismatch.cause(&step.reply.peculiarity())),
+                    mismatch: Some(mismatch.clipped()),
+                    answered: seen
+                        .last()
+                        .filter(|_| !step.abort)
+                        .map(|seen| shown(&answered(seen))),
+                    evidence: evidence::tapes(&case.id, self.suite(), seen, &self.redactor),
+                    ..base
+                }
+            }
         }
     }
 
     fn redacted(&self, text: &str) -> String {
         self.redactor.text(text, &Keys::default()).into_owned()
     }
+}
+
+/// What the subject gave, with the blocks themselves where it gave a message.
+fn answered(seen: &Observation) -> String {
+    let Some(message) = seen.message() else { return seen.summary() };
+    let stop = message.envelope.text("stop_reason").unwrap_or("null");
+    format!("a success, with stop reason {stop} and {}", Field::array(&message.content))
 }
 
 fn nonce() -> String {

@@ -9,9 +9,9 @@ use tokio::time::{Instant, sleep};
 use super::stage::Stage;
 use super::{Runner, nonce};
 use crate::case::{Step, Talk, Variant};
-use crate::check::{Miss, Verdict};
+use crate::check::{Judgement, Miss};
 use crate::observation::Observation;
-use crate::outcome::clip;
+use crate::result::one_line;
 use crate::{Answer, Case, Suite};
 
 /// What an adapter gets, beyond the time-out, to load its libraries.
@@ -34,12 +34,12 @@ impl Runner {
         &mut self,
         case: &Case,
         variant: &Variant,
-    ) -> (Verdict, Vec<Observation>) {
+    ) -> (Judgement, Vec<Observation>) {
         if let Err(miss) = self.await_readiness().await {
             return (Err(miss), Vec::new());
         }
         let mut result = self.converse(case, variant).await;
-        let is_gateway = self.stage.suite() == Suite::Gateway;
+        let is_gateway = matches!(self.stage, Stage::Gateway { .. });
         // A request that went nowhere may have met a cool-down that began or ended just then.
         if is_gateway && result.1.last().is_some_and(|seen| seen.received.is_empty()) {
             self.readiness = Readiness::Doubtful;
@@ -50,23 +50,23 @@ impl Runner {
         }
         let is_shaken = match self.stage.suite() {
             Suite::Client => result.1.last().is_some_and(|seen| seen.answer.is_err()),
-            Suite::Gateway => variant.steps.iter().any(Step::scripts_failure),
+            Suite::Gateway | Suite::Translator => variant.steps.iter().any(Step::scripts_failure),
             Suite::Server => false,
         };
         self.readiness = if is_shaken { Readiness::Doubtful } else { Readiness::Ready };
         result
     }
 
-    /// Says why the subject cannot be tested, if a plain call shows that, streamed and not.
-    pub(super) async fn canary(&mut self) -> Result<(), String> {
+    /// A plain call that shows the subject alive, streamed or not, or else why it cannot be tested.
+    pub(super) async fn canary(&mut self) -> Result<Observation, String> {
         let streamed = self.plain_call(true).await;
         if self.is_alive(&streamed) {
-            return Ok(());
+            return Ok(streamed);
         }
         if streamed.response.is_some() {
             let whole = self.plain_call(false).await;
             if self.is_alive(&whole) {
-                return Ok(());
+                return Ok(whole);
             }
         }
         Err(self.explain(streamed))
@@ -86,13 +86,13 @@ impl Runner {
         let is_silent = probe.response.is_none() && probe.received.is_empty();
         match probe.answer {
             Err(why) | Ok(Answer::Error(why)) if is_silent => {
-                Some(format!("the {} went away: {}", suite.name(), clip(&self.redacted(&why), 0)))
+                Some(format!("the {} went away: {}", suite.name(), one_line(&self.redacted(&why))))
             }
             _ => None,
         }
     }
 
-    async fn await_readiness(&mut self) -> Verdict {
+    async fn await_readiness(&mut self) -> Judgement {
         if self.readiness == Readiness::Ready {
             return Ok(());
         }
@@ -127,7 +127,7 @@ impl Runner {
         match self.stage.suite() {
             Suite::Client => seen.answer.is_ok() && !seen.received.is_empty(),
             Suite::Server => seen.response.as_ref().is_some_and(|response| response.status == 200),
-            Suite::Gateway => !seen.received.is_empty(),
+            Suite::Gateway | Suite::Translator => !seen.received.is_empty(),
         }
     }
 
@@ -140,8 +140,8 @@ impl Runner {
                 return format!("the client did not answer its first call: {why}");
             }
             Err(why) => return why,
-            Ok(Answer::Message(_)) => "a message".into(),
-            Ok(Answer::Error(why) | Answer::Unsupported(why)) => clip(&self.redacted(&why), 0),
+            Ok(Answer::Message(_) | Answer::Incomplete(_)) => "a message".into(),
+            Ok(Answer::Error(why) | Answer::Unsupported(why)) => one_line(&self.redacted(&why)),
         };
         match &self.stage {
             Stage::Client(..) => format!(
@@ -151,11 +151,17 @@ impl Runner {
             Stage::Server(..) => format!(
                 "the server refuses a plain request (are the URL, model and key right?): {answer}"
             ),
-            Stage::Gateway(_, upstream) => format!(
-                "the gateway sent no request with the prompt to {}/v1/messages, and answered: \
-                 {answer}",
-                upstream.base_url()
-            ),
+            Stage::Gateway { upstream, .. } => match seen.unplayed {
+                Some(path) => format!(
+                    "the gateway called {path}, but the suite plays only the Messages API and \
+                     chat completions: set its upstream to one of these"
+                ),
+                None => format!(
+                    "the gateway sent no request with the prompt to /v1/messages or \
+                     /v1/chat/completions at {}, and answered: {answer}",
+                    upstream.base_url()
+                ),
+            },
         }
     }
 }

@@ -16,7 +16,11 @@ pub(super) enum Stage {
     Client(Box<dyn Client>, ScriptedUpstream),
     /// With the responses so far. A request is sent once, however many cases look at its response.
     Server(Front, Vec<Observation>),
-    Gateway(Front, ScriptedUpstream),
+    Gateway {
+        front: Front,
+        upstream: ScriptedUpstream,
+        translates: bool,
+    },
 }
 
 impl Stage {
@@ -24,7 +28,8 @@ impl Stage {
         match self {
             Self::Client(..) => Suite::Client,
             Self::Server(..) => Suite::Server,
-            Self::Gateway(..) => Suite::Gateway,
+            Self::Gateway { translates: false, .. } => Suite::Gateway,
+            Self::Gateway { translates: true, .. } => Suite::Translator,
         }
     }
 
@@ -38,7 +43,7 @@ impl Stage {
                 let scene = upstream.stage(step, nonce, limit);
                 let answer = timeout(limit, client.call(&upstream.base_url(), &call)).await;
                 let answer = answer.unwrap_or_else(|_| Err(format!("no answer within {limit:?}")));
-                Observation { received: scene.finish().await.0, ..Observation::new(asked, answer) }
+                scene.finish(Observation::new(asked, answer)).await
             }
             Self::Server(front, earlier) => {
                 let known = earlier.iter().find(|seen| seen.asked == asked).cloned();
@@ -57,7 +62,7 @@ impl Stage {
                 }
                 seen
             }
-            Self::Gateway(front, upstream) => {
+            Self::Gateway { front, upstream, .. } => {
                 // A hold gives up early enough for the rest of the response to be seen.
                 let scene = upstream.stage(step, nonce, limit / 2);
                 let watch = |event: Event<'_>| {
@@ -67,9 +72,7 @@ impl Stage {
                     scene.catch_up();
                     if step.abort { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
                 };
-                let seen = front.call(asked, step.stream, limit, watch).await;
-                let (received, held) = scene.finish().await;
-                Observation { received, held, ..seen }
+                scene.finish(front.call(asked, step.stream, limit, watch).await).await
             }
         }
     }

@@ -19,13 +19,18 @@ const LAST_WORDS_BYTES: usize = 2000;
 const EXIT_GRACE: Duration = Duration::from_secs(1);
 
 /// The adapters that come with msgtape.
-pub const ADAPTERS: [AdapterSource; 3] = [
+pub const ADAPTERS: [AdapterSource; 5] = [
     AdapterSource { name: "python", text: include_str!("../../adapters/anthropic_python.py") },
     AdapterSource {
         name: "typescript",
         text: include_str!("../../adapters/anthropic_typescript.mjs"),
     },
     AdapterSource { name: "vercel-ai", text: include_str!("../../adapters/vercel_ai.mjs") },
+    AdapterSource { name: "langchain", text: include_str!("../../adapters/langchain_adapter.py") },
+    AdapterSource {
+        name: "pydantic-ai",
+        text: include_str!("../../adapters/pydantic_ai_adapter.py"),
+    },
 ];
 
 /// The source of an adapter for an SDK.
@@ -163,7 +168,10 @@ fn read_answer(line: &[u8]) -> Result<Answer, String> {
         let message = field("message").filter(|message| message.kind() == Kind::Object);
         (field("error").map(|why| Answer::Error(words(why))))
             .or_else(|| field("unsupported").map(|why| Answer::Unsupported(words(why))))
-            .or_else(|| message.map(|message| Answer::Message(message.into())))
+            .or_else(|| match field("incomplete").filter(|mark| mark.as_bool() != Some(false)) {
+                Some(_) => Some(Answer::Incomplete(message.map(Into::into).unwrap_or_default())),
+                None => message.map(|message| Answer::Message(message.into())),
+            })
     });
     answer.ok_or_else(|| {
         let start = String::from_utf8_lossy(&line[..line.len().min(LAST_WORDS_BYTES)]);

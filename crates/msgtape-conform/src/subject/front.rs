@@ -1,19 +1,39 @@
 //! A server or a gateway, called over HTTP.
 
 use std::ops::ControlFlow;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use msgtape_http::record::Capture;
 use msgtape_http::transport::{self, Piece, Transport, TransportError, Upstream};
-use msgtape_protocol::{Ending, Event, OnEvent, Parser};
+use msgtape_protocol::{Ending, Event, Headers, OnEvent, Parser, Request, Response};
+use msgtape_tape::RedactRules;
 use msgtape_tape::redact::Redactor;
-use msgtape_tape::{Chunk, RedactRules, Request, Response};
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout;
 
 use super::{Answer, keep_alive};
 use crate::observation::{Observation, answer_in, headers_of};
 
 const DUMMY_KEY: &str = "sk-dummy-key";
 const KEY_HEADERS: [&str; 2] = ["x-api-key", "authorization"];
+
+/// Headers that pick a route or a format hold such words, and so does every report. Hiding them
+/// would protect nothing.
+const PUBLIC_WORDS: [&str; 14] = [
+    "anthropic",
+    "openai",
+    "azure",
+    "bedrock",
+    "vertex",
+    "claude",
+    "messages",
+    "default",
+    "true",
+    "false",
+    "none",
+    "application/json",
+    "text/event-stream",
+    crate::DEFAULT_MODEL,
+];
 
 /// The address of a server or a gateway, and the headers that go with every request to it.
 pub struct Front {
@@ -24,7 +44,8 @@ pub struct Front {
 
 impl Front {
     /// The key goes in both `x-api-key` and `authorization`. Without one a dummy does, unless
-    /// `extra` has one of these headers. No value of `key` or `extra` reaches an outcome.
+    /// `extra` has one of these headers. Neither the key nor a value of `extra` that could be a
+    /// secret reaches a result.
     pub fn new(
         upstream: Upstream,
         key: Option<&str>,
@@ -32,7 +53,8 @@ impl Front {
     ) -> Result<Self, TransportError> {
         let extra = extra.iter().map(|(name, value)| (name.to_ascii_lowercase(), value.clone()));
         let extra: Vec<_> = extra.collect();
-        let values = || extra.iter().map(|(_, value)| value.as_str());
+        let private = || extra.iter().filter(|(name, value)| !Self::is_public(name, value));
+        let values = || private().map(|(_, value)| value.as_str());
         let after_scheme = values().filter_map(|value| value.split_whitespace().last());
         let secrets = key.into_iter().chain(values()).chain(after_scheme).map(Into::into).collect();
         let needs_key = !extra.iter().any(|(name, _)| KEY_HEADERS.contains(&name.as_str()));
@@ -43,6 +65,13 @@ impl Front {
         let front = Self { transport: Transport::new(upstream)?, headers, secrets };
         front.outgoing(&Request::default())?;
         Ok(front)
+    }
+
+    /// Whether a header's value is certainly no secret, so that reports may show it.
+    pub fn is_public(name: &str, value: &str) -> bool {
+        let is_one_of =
+            |words: &[&str], text: &str| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+        is_one_of(&["anthropic-beta", "anthropic-version"], name) || is_one_of(&PUBLIC_WORDS, value)
     }
 
     /// Overwrites the key and the extra headers' values, besides all that it does by default.
@@ -61,10 +90,16 @@ impl Front {
         limit: Duration,
         watch: impl FnMut(Event<'_>) -> ControlFlow<()>,
     ) -> Observation {
-        let (start, mut response) = (Instant::now(), None);
-        let exchange = self.exchange(&asked, stream, &mut response, watch);
-        let answer = match timeout_at(start + limit, exchange).await {
-            Ok(Ok(answer)) => Ok(answer),
+        let mut reading = None;
+        let ending = timeout(limit, self.exchange(&asked, &mut reading, watch)).await;
+        let response = reading.map(|(headers, capture): (Headers, Capture)| {
+            let ending = ending.as_ref().ok().and_then(|ending| ending.as_ref().ok());
+            let response = capture.finish(ending.copied().unwrap_or(Ending::ClientAbort));
+            // A tape keeps few headers, and a client reads the body in the way that it asked for.
+            Response { headers, is_stream: stream && response.status == 200, ..response }
+        });
+        let answer = match ending {
+            Ok(Ok(_)) => Ok(answer_in(response.as_ref().expect("it has ended"))),
             Ok(Err(error @ TransportError::NoResponse { .. })) => {
                 Ok(Answer::Error(error.to_string()))
             }
@@ -85,43 +120,33 @@ impl Front {
     ) -> Option<bool> {
         let base_url = self.transport.upstream().to_string();
         let probe = keep_alive::probe(&base_url, self.outgoing(request).ok()?);
-        timeout_at(Instant::now() + limit, probe).await.ok()?
+        timeout(limit, probe).await.ok()?
     }
 
-    /// `recorded` keeps what has arrived, also if the future is dropped.
+    /// `reading` keeps what has arrived, also if the future is dropped.
     async fn exchange(
         &self,
         asked: &Request,
-        stream: bool,
-        recorded: &mut Option<Response>,
+        reading: &mut Option<(Headers, Capture)>,
         mut watch: impl FnMut(Event<'_>) -> ControlFlow<()>,
-    ) -> Result<Answer, TransportError> {
+    ) -> Result<Ending, TransportError> {
         let start = Instant::now();
         let mut live = self.transport.send(self.outgoing(asked)?).await?;
-        let response = recorded.insert(Response {
-            status: live.status,
-            headers: headers_of(&live.headers),
-            is_stream: stream && live.status == 200,
-            headers_at: start.elapsed(),
-            ending: Ending::ClientAbort,
-            ..Response::default()
-        });
-        let mut recording = Recording { response, body: Vec::new() };
-        let (mut parser, mut reading) = (Parser::new(), true);
-        while reading {
-            match live.body.next().await? {
-                Piece::Chunk(chunk) => {
-                    recording.add(&chunk, start.elapsed());
-                    parser.feed(
-                        &chunk,
-                        &mut OnEvent(|event: Event<'_>| reading &= watch(event).is_continue()),
-                    );
-                }
-                Piece::End(ending) => (recording.response.ending, reading) = (ending, false),
-            }
+        let (_, capture) =
+            reading.insert((headers_of(&live.headers), Capture::new(&live, start, false)));
+        let (mut parser, mut goes_on) = (Parser::new(), true);
+        while goes_on {
+            let chunk = match live.body.next().await? {
+                Piece::Chunk(chunk) => chunk,
+                Piece::End(ending) => return Ok(ending),
+            };
+            goes_on = capture.push(&chunk).is_ok();
+            parser.feed(
+                &chunk,
+                &mut OnEvent(|event: Event<'_>| goes_on &= watch(event).is_continue()),
+            );
         }
-        drop(recording);
-        Ok(answer_in(response))
+        Ok(Ending::ClientAbort)
     }
 
     /// The case's headers win over ours, and an empty one takes ours out. Betas add up.
@@ -140,24 +165,5 @@ impl Front {
             };
         }
         Ok(request)
-    }
-}
-
-/// Puts the body into the response when it is dropped, however the reading ends.
-struct Recording<'a> {
-    response: &'a mut Response,
-    body: Vec<u8>,
-}
-
-impl Recording<'_> {
-    fn add(&mut self, chunk: &[u8], at: Duration) {
-        self.body.extend_from_slice(chunk);
-        self.response.chunks.push(Chunk { end: self.body.len(), at });
-    }
-}
-
-impl Drop for Recording<'_> {
-    fn drop(&mut self) {
-        self.response.body = std::mem::take(&mut self.body).into();
     }
 }

@@ -28,6 +28,7 @@ pub type Calling<'a> = Pin<Box<dyn Future<Output = Result<Answer, String>> + 'a>
 
 /// One call that a client is asked to make. As JSON, it is a line of an adapter's input.
 #[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
 pub struct Call {
     /// Whether to forget the conversation so far.
     pub new: bool,
@@ -43,9 +44,12 @@ pub struct Call {
 
 /// What came of a call.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Answer {
     /// It succeeded.
     Message(Message),
+    /// The client gives this much, and tells its user that the reply is not whole.
+    Incomplete(Message),
     /// It failed, for this reason.
     Error(String),
     /// The client cannot make such a call, for this reason.

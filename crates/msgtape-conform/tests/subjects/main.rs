@@ -4,3 +4,4 @@ mod client;
 mod gateway;
 mod server;
 mod support;
+mod translator;

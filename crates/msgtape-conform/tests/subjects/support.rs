@@ -1,4 +1,4 @@
-//! What the three kinds of subject share.
+//! What all kinds of subject share.
 
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
@@ -6,7 +6,7 @@ use std::fmt::Debug;
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use msgtape_conform::{Case, DEFAULT_MODEL, Front, Outcome, Runner, Status, Suite};
+use msgtape_conform::{Case, CaseResult, DEFAULT_MODEL, Front, Runner, Status, Suite};
 use msgtape_http::transport::Upstream;
 use regex::Regex;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -44,10 +44,12 @@ pub fn case(suite: Suite, id: &str) -> Case {
 }
 
 /// The outcomes of the whole suite that are no pass.
-pub async fn misses(suite: Suite, runner: &mut Runner) -> Vec<Outcome> {
+pub async fn misses(suite: Suite, runner: &mut Runner) -> Vec<CaseResult> {
     let mut outcomes = Vec::new();
     for case in suite.cases(DEFAULT_MODEL) {
-        outcomes.push(Outcome { evidence: Vec::new(), ..runner.run(&case).await });
+        let mut result = runner.run(&case).await;
+        result.evidence.clear();
+        outcomes.push(result);
     }
     outcomes.retain(|outcome| outcome.status != Status::Passed);
     outcomes
@@ -55,7 +57,8 @@ pub async fn misses(suite: Suite, runner: &mut Runner) -> Vec<Outcome> {
 
 pub async fn assert_passes(suite: Suite, runner: &mut Runner) {
     let misses = misses(suite, runner).await;
-    assert!(misses.is_empty(), "{misses:#?}");
+    let misses = misses.iter().map(|miss| serde_json::to_string(miss).unwrap() + "\n");
+    assert_eq!(misses.collect::<String>(), "");
 }
 
 pub fn assert_every_case_has_a_flaw<'a>(suite: Suite, named: impl Iterator<Item = &'a str>) {
@@ -79,7 +82,7 @@ pub async fn assert_caught<F: Copy + Debug, Kept: 'static>(
         tasks.spawn_local(async move {
             let ((mut runner, _kept), mut missed) = (start(flaw).await, Vec::new());
             for case in cases {
-                let Outcome { status, reason, .. } = runner.run(&case).await;
+                let CaseResult { status, reason, .. } = runner.run(&case).await;
                 if status != if case.advisory { Status::Advisory } else { Status::Failed } {
                     missed.push(format!("{} is {status} with {flaw:?}: {reason:?}", case.id));
                 }

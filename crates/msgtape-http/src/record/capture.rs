@@ -13,7 +13,8 @@ use crate::transport;
 /// How much of a response is held back whole.
 const HELD_BYTES: usize = 1 << 20;
 
-pub(super) struct Capture {
+/// A response that is being read, with the time of each chunk.
+pub struct Capture {
     started: Instant,
     /// All but the body.
     response: Response,
@@ -30,7 +31,7 @@ pub(super) struct Capture {
 
 /// What to do with the latest part of a response.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Step {
+pub enum Step {
     /// Send it now.
     Relay,
     /// It may be all that the client waits for. What comes next will tell.
@@ -72,7 +73,7 @@ impl Capture {
         }
     }
 
-    pub fn step_for_head(&self) -> Step {
+    pub(super) fn step_for_head(&self) -> Step {
         if self.is_held_whole { Step::Hold } else { Step::Relay }
     }
 
@@ -110,7 +111,7 @@ impl Capture {
         self.parser.has_ended()
     }
 
-    pub fn length(&self) -> usize {
+    pub(super) fn length(&self) -> usize {
         self.body.len()
     }
 
@@ -119,6 +120,7 @@ impl Capture {
         Response { body: Bytes::copy_from_slice(&self.body).into(), ..self.response.clone() }
     }
 
+    /// The whole response.
     pub fn finish(self, ending: Ending) -> Response {
         Response { body: self.body.into(), ending, ..self.response }
     }

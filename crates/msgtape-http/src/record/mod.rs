@@ -36,6 +36,7 @@ use std::time::Duration;
 use msgtape_protocol::Endpoint;
 use tokio::sync::{oneshot, watch};
 
+pub use capture::Capture;
 pub use options::{Options, Redaction, StartError};
 pub use outcome::{Outcome, Recording, Shortfall};
 

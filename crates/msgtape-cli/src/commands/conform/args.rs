@@ -20,7 +20,7 @@ Examples:
   msgtape conform gateway http://127.0.0.1:4000 --upstream-port 9000
 
 Exit status: 0 no failure, 1 a failure or a stale known failure, 2 the subject is unreachable
-or went away, the run was interrupted, or a file cannot be written.")]
+or went away, most cases are inconclusive, the run was interrupted, or a file cannot be written.")]
 pub struct Args {
     #[command(subcommand)]
     pub action: Action,
@@ -56,6 +56,7 @@ Example:
   history, adds the reply to the history, and prints and flushes one line:
 
     {"message": {"content": [...], "stop_reason": ..., "stop_sequence": ..., "usage": {...}}}
+    {"message": {...}, "incomplete": true}
     {"error": "why the call failed"}
     {"unsupported": "what the client cannot do"}
 
@@ -99,7 +100,8 @@ pub struct ServerArgs {
 /// Test a gateway: we are both its client and its upstream, and compare the two sides
 #[derive(clap::Args)]
 #[command(after_help = "\
-Set the gateway's Anthropic upstream to http://127.0.0.1:PORT first. No model or key is needed.
+Set the gateway's upstream to http://127.0.0.1:PORT first. No model or key is needed. If its first
+call is an OpenAI chat completion, the translator suite runs in place of the gateway suite.
 
 Example:
   msgtape conform gateway http://127.0.0.1:4000 --upstream-port 9000 --save failures")]
@@ -111,6 +113,10 @@ pub struct GatewayArgs {
     /// The address on which the upstream listens
     #[arg(long, value_name = "IP", default_value = "127.0.0.1")]
     pub upstream_host: IpAddr,
+
+    /// With --list: the cases for a gateway that translates. A run finds that out by itself
+    #[arg(long, requires = "list")]
+    pub translator: bool,
 
     /// A model that the gateway routes to that upstream
     #[arg(long, default_value = DEFAULT_MODEL)]
@@ -133,7 +139,7 @@ pub struct FrontArgs {
     #[arg(long, value_name = "NAME")]
     pub key_env: Option<String>,
 
-    /// A header for every request. Its value is kept out of tapes and reports
+    /// A header for every request. A value that could be a secret is kept out of tapes and reports
     #[arg(long, short = 'H', value_name = "NAME: VALUE")]
     pub header: Vec<String>,
 }
@@ -172,6 +178,10 @@ pub struct RunArgs {
     /// Also write the report as one self-contained web page
     #[arg(long, value_name = "FILE")]
     pub html: Option<PathBuf>,
+
+    /// The subject's name and version, for the report [default: its command or URL]
+    #[arg(long, value_name = "TEXT")]
+    pub subject: Option<String>,
 
     /// Show the cases that passed too
     #[arg(long, short)]

@@ -12,13 +12,13 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, ensure};
-use msgtape_conform::{ADAPTERS, Case, KnownFailures};
+use msgtape_conform::{ADAPTERS, Case, CaseResult, Status};
 use msgtape_tape::read_text;
 
 pub use args::Args;
 use args::{Action, RunArgs};
-use reports::Report;
-use run::Run;
+use reports::SuiteReport;
+use run::SuiteRun;
 use subject::Subject;
 
 use crate::terminal;
@@ -37,34 +37,49 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn conform(subject: &Subject<'_>, args: &RunArgs) -> anyhow::Result<ExitCode> {
-    let all = subject.suite().cases(subject.model());
-    let cases = select(&all, subject, &args.only)?;
+    let suites: Vec<_> =
+        subject.suites().iter().map(|suite| suite.cases(subject.model())).collect();
+    // A mistyped id is refused before the subject is called.
+    let mut fitting = suites.iter().map(|all| select(all, subject, &args.only));
+    let usual = fitting.next().expect("every subject has a suite");
+    let cases = usual.or_else(|error| fitting.find_map(Result::ok).ok_or(error))?;
     let mut out = terminal::report();
     if args.list {
         reports::list(&mut out, &cases, args.format)?;
         out.flush()?;
         return Ok(ExitCode::SUCCESS);
     }
-    let known = args.known_failures.as_deref().map(read_text).transpose()?;
-    let known = KnownFailures::parse(&known.unwrap_or_default(), &all);
+    let known = args.known_failures.as_deref().map(read_text).transpose()?.unwrap_or_default();
     if let Some(file) = &args.html {
-        html::try_path(file)?;
+        crate::report::try_page(file)?;
     }
     if let Some(folder) = &args.save {
         tapes::try_folder(folder)?;
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let running = run::run(subject, &cases, &known, args);
-    let Run { outcomes, stop, unsaved } =
+    let running = run::run(subject, &known, args);
+    let SuiteRun { suite, software, results, stop, unsaved } =
         runtime.context("cannot start the runtime")?.block_on(running)?;
-    let tapes = args.save.clone().filter(|_| unsaved.is_none());
-    let report = Report { suite: subject.suite(), subject: subject.name()?, outcomes, tapes };
+    let went_wrong = results.iter().filter(|result| result.mismatch.is_some());
+    let repeats =
+        went_wrong.map(|result| Ok((result.id.clone(), subject.repeat_command(&result.id, args)?)));
+    let repeats = repeats.collect::<anyhow::Result<_>>()?;
+    let versions = [args.subject.clone(), software.map(|name| format!("calls itself {name}"))];
+    let versions = versions.into_iter().flatten().map(|words| words + "; ").collect::<String>();
+    let report = SuiteReport {
+        suite,
+        subject: args.subject.clone().map_or_else(|| subject.name(), Ok)?,
+        versions: format!("{versions}msgtape {}", env!("CARGO_PKG_VERSION")),
+        repeats,
+        results,
+        tapes: args.save.clone().filter(|_| unsaved.is_none()),
+    };
     let no_page = args.html.as_ref().and_then(|file| html::save(&report, file).err());
     let unwritten = report.write(&mut out, args).and_then(|()| out.flush()).err();
     let mut problems: Vec<_> =
         [unsaved, no_page, unwritten.map(Into::into), stop].into_iter().flatten().collect();
     let Some(last) = problems.pop() else {
-        return Ok(super::status(!report.outcomes.iter().any(|outcome| outcome.status.fails())));
+        return exit_code(&report.results);
     };
     for problem in problems {
         terminal::tell(terminal::ERROR, "error", &format!("{problem:#}"));
@@ -72,12 +87,26 @@ fn conform(subject: &Subject<'_>, args: &RunArgs) -> anyhow::Result<ExitCode> {
     Err(last)
 }
 
+/// A run that decided little has not passed, though nothing in it failed.
+fn exit_code(results: &[CaseResult]) -> anyhow::Result<ExitCode> {
+    let count = |status| results.iter().filter(|result| result.status == status).count();
+    let (undecided, tried) =
+        (count(Status::Inconclusive), results.len() - count(Status::Unsupported));
+    let has_failed = results.iter().any(|result| result.status.fails());
+    ensure!(
+        has_failed || 2 * undecided <= tried,
+        "most cases are inconclusive ({undecided} of {tried}), so the run says too little to pass"
+    );
+    Ok(super::status(!has_failed))
+}
+
 fn select<'a>(
     all: &'a [Case],
     subject: &Subject<'_>,
     only: &[String],
 ) -> anyhow::Result<Vec<&'a Case>> {
-    let suite = subject.suite().name();
+    let suite = all[0].id.split('/').next().unwrap_or_default();
+    let listing = if suite == "translator" { "gateway --translator" } else { suite };
     // `thinking` is a section and the name of some cases. The section is meant.
     let matches = |case: &Case, prefix: &str| {
         let is_name = case.id.rsplit('/').next() == Some(prefix);
@@ -85,7 +114,7 @@ fn select<'a>(
     };
     for prefix in only {
         let is_known = all.iter().any(|case| matches(case, prefix));
-        ensure!(is_known, "no case is under `{prefix}`; see `msgtape conform {suite} --list`");
+        ensure!(is_known, "no case is under `{prefix}`; see `msgtape conform {listing} --list`");
     }
     let is_named = |case: &Case, prefix: &str| {
         let is_wanted = !case.optional || subject.has_policy() || !all[0].is_under(prefix);

@@ -10,7 +10,7 @@ use msgtape_conform::{
 use msgtape_http::environment::{Credentials, Environment};
 use msgtape_http::transport::Upstream;
 
-use super::args::{ClientArgs, FrontArgs, GatewayArgs, ServerArgs};
+use super::args::{ClientArgs, FrontArgs, GatewayArgs, RunArgs, ServerArgs};
 
 pub enum Subject<'a> {
     Client(&'a ClientArgs),
@@ -19,11 +19,13 @@ pub enum Subject<'a> {
 }
 
 impl Subject<'_> {
-    pub fn suite(&self) -> Suite {
+    /// The suites that may fit it, the usual one first. Its first call decides.
+    pub fn suites(&self) -> &'static [Suite] {
         match self {
-            Self::Client(_) => Suite::Client,
-            Self::Server(_) => Suite::Server,
-            Self::Gateway(_) => Suite::Gateway,
+            Self::Client(_) => &[Suite::Client],
+            Self::Server(_) => &[Suite::Server],
+            Self::Gateway(args) if args.translator => &[Suite::Translator],
+            Self::Gateway(_) => &[Suite::Gateway, Suite::Translator],
         }
     }
 
@@ -51,8 +53,43 @@ impl Subject<'_> {
         })
     }
 
+    /// The command that runs one case again. A header's value that could be a secret is left out.
+    pub fn repeat_command(&self, id: &str, run: &RunArgs) -> anyhow::Result<String> {
+        let mut words = vec!["msgtape".into(), "conform".into(), self.suites()[0].name().into()];
+        let mut option = |name: &str, value: Option<String>| {
+            words.extend(value.into_iter().flat_map(|value| [name.into(), value]));
+        };
+        option("--only", Some(id.into()));
+        option("--timeout", run.timeout.map(|limit| limit.as_secs_f64().to_string()));
+        if let Self::Gateway(args) = self {
+            option("--upstream-port", args.upstream_port.map(|port| port.to_string()));
+            option(
+                "--upstream-host",
+                Some(args.upstream_host.to_string()).filter(|host| host != "127.0.0.1"),
+            );
+        }
+        match self {
+            Self::Client(args) if args.command.is_empty() => {}
+            Self::Client(args) => {
+                words.push("--".into());
+                words.extend(args.command.iter().map(|word| word.to_string_lossy().into()));
+            }
+            Self::Server(ServerArgs { front, .. }) | Self::Gateway(GatewayArgs { front, .. }) => {
+                option("--model", Some(self.model().into()));
+                option("--key-env", front.key_env.clone());
+                for (name, value) in front.headers()? {
+                    let value = if Front::is_public(&name, &value) { &value } else { "VALUE" };
+                    option("--header", Some(format!("{name}: {value}")));
+                }
+                words.insert(3, front.upstream()?.to_string());
+            }
+        }
+        Ok(shlex::try_join(words.iter().map(String::as_str))?)
+    }
+
     pub async fn start(&self, timeout: Option<Duration>) -> anyhow::Result<Runner> {
-        let (model, timeout) = (self.model(), timeout.unwrap_or(self.suite().default_timeout()));
+        let (model, timeout) =
+            (self.model(), timeout.unwrap_or(self.suites()[0].default_timeout()));
         Ok(match self {
             Self::Client(args) if args.command.is_empty() => {
                 Runner::client(ReferenceClient::default(), timeout).await?
@@ -94,12 +131,15 @@ impl FrontArgs {
             key.context("the environment variable that --key-env names is not set")
         };
         let key = self.key_env.as_deref().map(read_key).transpose()?;
+        Ok(Front::new(self.upstream()?, key.as_deref().map(str::trim), &self.headers()?)?)
+    }
+
+    fn headers(&self) -> anyhow::Result<Vec<(String, String)>> {
         let split = |header: &String| {
             let (name, value) = header.split_once(':').context("--header takes `NAME: VALUE`")?;
             anyhow::Ok((name.trim().into(), value.trim().into()))
         };
-        let headers: Vec<_> = self.header.iter().map(split).collect::<Result<_, _>>()?;
-        Ok(Front::new(self.upstream()?, key.as_deref().map(str::trim), &headers)?)
+        self.header.iter().map(split).collect()
     }
 
     fn upstream(&self) -> anyhow::Result<Upstream> {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Context;
 use atomic_write_file::AtomicWriteFile;
-use msgtape_conform::{Outcome, Side, Status};
+use msgtape_conform::{CaseResult, Side, Status};
 use msgtape_tape::{Overwrite, Tape};
 
 /// Makes the folder, and finds out before the run whether it takes files.
@@ -16,13 +16,13 @@ pub fn try_folder(folder: &Path) -> anyhow::Result<()> {
 }
 
 /// Keeps the case's tapes, and removes those of an earlier run that it has now disproved.
-pub fn update(outcome: &Outcome, folder: &Path) -> anyhow::Result<()> {
+pub fn update(result: &CaseResult, folder: &Path) -> anyhow::Result<()> {
     for side in [Side::Upstream, Side::Front] {
-        let place = folder.join(&outcome.id).join(side.name());
-        match outcome.evidence.iter().find(|evidence| evidence.side == side) {
+        let place = folder.join(&result.id).join(side.name());
+        match result.evidence.iter().find(|evidence| evidence.side == side) {
             Some(evidence) => evidence.tape.save(&place, Overwrite::Tape)?,
-            None if outcome.status == Status::Inconclusive => {}
-            None => remove(&place, &side.source(&outcome.id), folder)
+            None if result.status == Status::Inconclusive => {}
+            None => remove(&place, &side.source(&result.id), folder)
                 .with_context(|| format!("cannot remove the old tape {}", place.display()))?,
         }
     }
@@ -31,13 +31,10 @@ pub fn update(outcome: &Outcome, folder: &Path) -> anyhow::Result<()> {
 
 /// Removes a tape that has this source, and the folders below `top` that this leaves empty.
 fn remove(place: &Path, source: &str, top: &Path) -> anyhow::Result<()> {
-    let is_ours = |tape: &Tape| tape.manifest.source.as_deref() == Some(source);
-    let Some(tape) = Tape::open(place).ok().filter(is_ours) else { return Ok(()) };
-    // Overwriting takes the exchanges away, and leaves any other file.
-    Tape { manifest: tape.manifest, ..Tape::default() }.save(place, Overwrite::Tape)?;
-    ["tape.json", ".gitattributes"]
-        .iter()
-        .try_for_each(|name| fs::remove_file(place.join(name)))?;
+    if !Tape::open(place).is_ok_and(|tape| tape.manifest.source.as_deref() == Some(source)) {
+        return Ok(());
+    }
+    Tape::remove(place)?;
     let _ = place.ancestors().take_while(|folder| *folder != top).try_for_each(fs::remove_dir);
     Ok(())
 }

@@ -3,12 +3,11 @@
 use msgtape_conform::Side;
 use msgtape_protocol::json::{Document, Json, pretty};
 use msgtape_protocol::sse::Frame;
+use msgtape_protocol::text::{clip, inert};
 use msgtape_protocol::{
     Block, BlockEnd, BlockKind, BlockRef, Defect, Delta, Ending, Listener, Round,
 };
 use msgtape_tape::{Exchange, Response};
-
-use crate::terminal::inert;
 
 const BODY_CHARS: usize = 12_000;
 const PREVIEW_CHARS: usize = 160;
@@ -134,8 +133,5 @@ fn shown(body: &[u8]) -> String {
 }
 
 fn clipped(text: &str, chars: usize) -> String {
-    match text.char_indices().nth(chars) {
-        Some((end, _)) => format!("{}…", inert(&text[..end])),
-        None => inert(text).into(),
-    }
+    inert(&clip(text, chars)).into()
 }

@@ -78,10 +78,10 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("advisor/resumed", Chokes(r#""index":0,"content_block":\{"type":"advisor_tool_result"#)),
     ("advisor/pending-beside-tool", History(r#"\{[^{]*\{\}[^{]*"server_tool_use"[^{]*\},|\{"type":"server_tool_use"[^}]*\}\},"#, "")),
     ("advisor/interrupted", Accepts(|reply| reply.message.content.last().is_some_and(|last| last.kind == BlockKind::AdvisorCall))),
-    ("advisor/usage", Report(r#""output_tokens":42(,"iterations")"#, r#""output_tokens":112$1"#)),
+    ("advisor/usage", Report(r#""output_tokens":42\b"#, r#""output_tokens":112"#)),
 
     ("stop/max-tokens", Chokes("max_tokens")),
-    ("stop/sequence", Report(r#""stop_sequence":"\w+""#, r#""stop_sequence":null"#)),
+    ("stop/sequence", Report(r#""stop_sequence":"\w+""#, r#""stop_sequence":"STOP""#)),
     ("stop/refusal", Report(r#"reason":"refusal"#, r#"reason":"end_turn"#)),
     ("stop/other-reasons", Chokes("future_reason")),
 
@@ -106,7 +106,8 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("history/unknown-field", History(r#"\{"tone":"calm"\}"#, "null")),
     ("history/empty-text", History(r#"\[(\{[^{]*toolu_01)"#, r#"[{"type":"text","text":""},$1"#)),
 
-    ("broken/cut-at-event", Accepts(|reply| reply.round.stop_reason.is_some())),
+    ("broken/cut-at-event", Accepts(|reply| reply.message.content.last().is_some_and(|last| last.finished))),
+    ("broken/cut-before-stop", Accepts(|reply| reply.round.stop_reason.is_some())),
     ("broken/cut-inside-event broken/no-last-blank-line", Accepts(|reply| has(reply, &DefectKind::UnterminatedEvent))),
     ("broken/reset", Accepts(|reply| has(reply, &DefectKind::Truncated))),
     ("broken/empty-body broken/html-page broken/cut-not-streamed", Accepts(|reply| reply.message.content.is_empty())),

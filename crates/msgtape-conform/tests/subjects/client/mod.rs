@@ -110,3 +110,52 @@ async fn leaving_out_a_finished_turns_thinking_is_no_failure() {
         assert_eq!(runner.run(&case(Suite::Client, id)).await.status, status, "{id}");
     }
 }
+
+async fn status_of(client: impl Client + 'static, id: &str) -> Status {
+    let mut runner = Runner::client(client, AMPLE).await.unwrap();
+    runner.run(&case(Suite::Client, id)).await.status
+}
+
+#[tokio::test]
+async fn a_fair_spelling_passes() {
+    let between_texts = r#""\},\{"type":"text","text":""#;
+    for (id, flaw) in [
+        ("text/several-blocks", Flaw::Report(between_texts, "")),
+        ("text/several-blocks", Flaw::Report(between_texts, r"\n\n")),
+        ("request/tools", Flaw::Request(r#""type":"object""#, r#""type":"object","required":[]"#)),
+        ("request/thinking", Flaw::Request(r#"\{"budget_tokens[^}]*\}"#, r#"{"type":"adaptive"}"#)),
+        ("stop/sequence", Flaw::Report(r#""stop_sequence":"END","#, "")),
+    ] {
+        assert_eq!(status_of(Flawed::new(flaw), id).await, Status::Passed, "{id}");
+    }
+    let demands_more =
+        Flaw::Request(r#""type":"object""#, r#""type":"object","required":["port"]"#);
+    assert_eq!(status_of(Flawed::new(demands_more), "request/tools").await, Status::Failed);
+}
+
+/// Marks as incomplete each reply whose stop reason the function picks.
+struct Marking(Flawed, fn(Option<&str>) -> bool);
+
+impl Client for Marking {
+    fn call<'a>(&'a mut self, base_url: &'a str, call: &'a Call) -> Calling<'a> {
+        Box::pin(async move {
+            Ok(match self.0.call(base_url, call).await? {
+                Answer::Message(reply) if self.1(reply.envelope.text("stop_reason")) => {
+                    Answer::Incomplete(reply)
+                }
+                other => other,
+            })
+        })
+    }
+}
+
+#[tokio::test]
+async fn a_client_may_mark_a_reply_incomplete_but_not_a_whole_one() {
+    let marking = |picks| Marking(Flawed::new(Flaw::Accepts(|_| true)), picks);
+    for id in ["broken/cut-at-event", "stop/max-tokens"] {
+        let honest = marking(|reason| matches!(reason, None | Some("max_tokens")));
+        assert_eq!(status_of(honest, id).await, Status::Passed, "{id}");
+    }
+    assert_eq!(status_of(marking(|_| true), "text/deltas").await, Status::Failed);
+    assert_eq!(status_of(marking(|_| true), "broken/reset").await, Status::Inconclusive);
+}

@@ -8,7 +8,10 @@ pub const SLOW_FLAWS: Flaws<Flaw> = &[
     ("timing/thinking", Buffers(r#""thinking""#)),
     ("timing/text", Buffers(r#""text""#)),
     ("timing/tool-input", Buffers(r#""tool_use"|input_json_delta"#)),
-    ("timing/advisor-call", Buffers(r#""index":1\b"#)),
+    ("timing/advisor-call", Buffers(r#""index":0\b"#)),
+    ("timing/thinking", FillsBuffer),
+    ("timing/text", FillsBuffer),
+    ("timing/tool-input", FillsBuffer),
     ("timing/abort", IgnoresHangUp),
 ];
 
@@ -69,7 +72,8 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("response/usage", Response(r#""cache_read_input_tokens":\d+,"#, "")),
     ("response/advisor-usage", Response(r#","iterations":\[[^\]]*\]"#, "")),
     ("response/unknown-block", Response(r#","payload":\{[^}]*\}"#, "")),
-    ("response/unknown-fields stream/unknown-event-field", Response(r#","future_field":"[^"]*""#, "")),
+    ("stream/unknown-event-field", Response(r#""future_field":"[^"]*","#, "")),
+    ("response/unknown-fields", Response(r#","future_field":"[^"]*""#, "")),
 
     ("stream/small-chunks", Chunk(|chunk| edit(&String::from_utf8_lossy(chunk), r"[^\n]\z", "$0\n\n").into())),
     ("stream/split-characters", Chunk(|chunk| String::from_utf8_lossy(chunk).into_owned().into())),
@@ -80,7 +84,7 @@ pub const FLAWS: Flaws<Flaw> = &[
     ("stream/unknown-delta", Response(r"event: .*\n.*future_delta.*\n\n", "")),
     ("stream/no-extra-markers", Response(r"event: message_stop\n.*\n\n", "${0}data: [DONE]\n\n")),
 
-    ("broken/cut broken/reset broken/empty-body", Finishes("event: message_stop\ndata: {\"type\":\"message_stop\"}\n\n")),
+    ("broken/cut broken/cut-before-stop broken/reset broken/empty-body", Finishes("event: message_stop\ndata: {\"type\":\"message_stop\"}\n\n")),
     ("broken/cut", Finishes("event: message_delta\ndata: {\"type\":\"message_delta\",\"delta\":{\"stop_reason\":\"end_turn\"}}\n\n")),
     ("broken/reset-is-visible", Finishes("")),
     ("broken/error-event", Response(r"event: error\n.*\n\n", "")),

@@ -123,3 +123,12 @@ async fn a_long_cool_down_is_inconclusive() {
         assert_eq!(outcome.status, Status::Inconclusive, "{outcome:?}");
     }
 }
+
+#[tokio::test]
+async fn a_gateway_whose_streams_all_fail_gets_no_verdict_on_faults_or_timing() {
+    let (mut runner, _gateway) = start(Flaw::Status(200, 500), SHORT).await;
+    for id in ["broken/reset", "broken/no-retry", "timing/text"] {
+        let result = runner.run(&case(Suite::Gateway, id)).await;
+        assert_eq!(result.status, Status::Inconclusive, "{result:?}");
+    }
+}

@@ -29,6 +29,8 @@ pub enum Flaw {
     Retries(&'static str),
     /// Holds back events that match, until one does not.
     Buffers(&'static str),
+    /// Sends nothing until it has 2 kB, much as nginx does by default.
+    FillsBuffer,
     IgnoresHangUp,
     /// Ends the body properly whatever happened, with this text if the message has not stopped.
     Finishes(&'static str),
@@ -108,7 +110,8 @@ async fn pump(flaw: Flaw, mut from: transport::Body, to: BodySender) {
         }
         let text = String::from_utf8_lossy(&pending);
         let last_event = text.trim_end().rsplit("\n\n").next().unwrap();
-        let is_held = matches!(flaw, Flaw::Buffers(pattern) if finds(pattern, last_event));
+        let is_held = matches!(flaw, Flaw::Buffers(pattern) if finds(pattern, last_event))
+            || (matches!(flaw, Flaw::FillsBuffer) && pending.len() < 2048);
         if pending.ends_with(b"\n\n") && !is_held {
             let is_heard = send(flaw, &to, std::mem::take(&mut pending)).await;
             if !is_heard && !matches!(flaw, Flaw::IgnoresHangUp) {

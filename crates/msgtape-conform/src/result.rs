@@ -1,7 +1,9 @@
 //! How a case went.
 
+use std::collections::HashMap;
 use std::fmt;
 
+use msgtape_protocol::text::{clip, excerpt};
 use msgtape_tape::Tape;
 use serde::Serialize;
 
@@ -11,11 +13,12 @@ use crate::Case;
 const SHOWN_CHARS: usize = 400;
 
 /// How much of what both have in common is shown before they differ.
-const CONTEXT_CHARS: usize = 60;
+const CONTEXT_CHARS: usize = 100;
 
 /// The result of one case. It holds no key and no extra header.
-#[derive(Debug, Clone, Serialize)]
-pub struct Outcome {
+#[derive(Debug, Clone, Default, Serialize)]
+#[non_exhaustive]
+pub struct CaseResult {
     /// The case's id.
     pub id: String,
     /// The case's title.
@@ -25,22 +28,36 @@ pub struct Outcome {
     /// Why it is inconclusive, unsupported or stale.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    /// Which of the case's variants gave the verdict, if it has several.
+    /// The call that gave the verdict, and what the upstream did in it, in plain words.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub variant: Option<String>,
     /// What was wrong.
     #[serde(flatten)]
     pub mismatch: Option<Mismatch>,
+    /// What the subject answered in that call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub answered: Option<String>,
+    /// Why the case matters.
+    pub why: String,
+    /// Where its requirement comes from.
+    pub source: String,
+    /// The case that went wrong in the same way, and under which reports list this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub same_cause_as: Option<String>,
+    /// Equal for results that show one fault.
+    #[serde(skip)]
+    pub(crate) cause: Option<String>,
     /// The redacted traffic of the variant that went wrong.
     #[serde(skip)]
     pub evidence: Vec<Evidence>,
 }
 
 /// The verdict on a case.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     /// Every variant met every check.
+    #[default]
     Passed,
     /// A requirement was not met.
     Failed,
@@ -48,7 +65,7 @@ pub enum Status {
     Advisory,
     /// The case could not be decided, as when a model declines to call a tool.
     Inconclusive,
-    /// The subject cleanly refused the feature.
+    /// The subject cleanly refused the feature, or has no way to translate it.
     Unsupported,
     /// It went wrong, as the known-failures file says.
     Known,
@@ -58,6 +75,7 @@ pub enum Status {
 
 /// Expected against observed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Mismatch {
     /// What was looked at.
     pub at: String,
@@ -65,6 +83,9 @@ pub struct Mismatch {
     pub expected: String,
     /// What it was. This is the subject's text: make it inert before it reaches a terminal.
     pub observed: String,
+    /// What tells its cause from others, where the check knows that.
+    #[serde(skip)]
+    symptom: Option<String>,
 }
 
 /// The traffic on one side of the subject.
@@ -85,23 +106,35 @@ pub enum Side {
     Upstream,
 }
 
-impl Outcome {
+impl CaseResult {
     /// For a case that was cut short.
     pub fn undecided(case: &Case, reason: &str) -> Self {
         let (status, reason) = (Status::Inconclusive, Some(reason.into()));
-        Self { status, reason, ..Self::passed(&case.id, &case.title) }
+        Self { status, reason, ..Self::passed(case) }
     }
 
-    pub(crate) fn passed(id: &str, title: &str) -> Self {
-        Self {
-            id: id.into(),
-            title: title.into(),
-            status: Status::Passed,
-            reason: None,
-            variant: None,
-            mismatch: None,
-            evidence: Vec::new(),
+    /// Points each failure and advisory at the gravest, simplest one that has the same cause.
+    pub fn link_causes(results: &mut [Self]) {
+        let is_wrong =
+            |result: &&mut Self| matches!(result.status, Status::Failed | Status::Advisory);
+        let mut wrong: Vec<_> = results.iter_mut().filter(is_wrong).collect();
+        wrong.sort_by_key(|result| {
+            (!result.status.fails(), result.variant.as_ref().map(String::len), result.title.len())
+        });
+        let mut firsts = HashMap::new();
+        for result in wrong {
+            let first = firsts.entry(result.cause.clone()).or_insert_with(|| result.id.clone());
+            result.same_cause_as = Some(first.clone()).filter(|first| *first != result.id);
         }
+    }
+
+    pub(crate) fn passed(case: &Case) -> Self {
+        let (why, source) = (case.why.clone(), case.source.clone());
+        Self { why, source, ..Self::named(&case.id, &case.title) }
+    }
+
+    pub(crate) fn named(id: &str, title: &str) -> Self {
+        Self { id: id.into(), title: title.into(), ..Self::default() }
     }
 }
 
@@ -129,16 +162,42 @@ impl Mismatch {
         expected: impl Into<String>,
         observed: impl Into<String>,
     ) -> Self {
-        Self { at: at.into(), expected: expected.into(), observed: observed.into() }
+        Self { at: at.into(), expected: expected.into(), observed: observed.into(), symptom: None }
     }
 
-    /// Cuts both values down to the part where they first differ.
+    /// Mismatches with one symptom have one cause, whatever the upstream did.
+    pub(crate) fn with_symptom(self, symptom: impl Into<String>) -> Self {
+        Self { symptom: Some(symptom.into()), ..self }
+    }
+
+    /// Without a symptom, only the same values after the same kind of reply count as one cause.
+    pub(crate) fn cause(&self, reply: &str) -> String {
+        let place = self.at.replace(|letter: char| letter.is_ascii_digit(), "");
+        let plain = || format!("{place}\n{}\n{}\n{reply}", self.expected, self.observed);
+        self.symptom.clone().unwrap_or_else(plain)
+    }
+
+    pub(crate) fn edited(self, edit: impl Fn(&str) -> String) -> Self {
+        let symptom = self.symptom.as_deref().map(&edit);
+        Self {
+            at: edit(&self.at),
+            expected: edit(&self.expected),
+            observed: edit(&self.observed),
+            symptom,
+        }
+    }
+
+    /// Cuts both values down to the part where they first differ, if they agree for long.
     pub(crate) fn clipped(self) -> Self {
         let pairs = self.expected.chars().zip(self.observed.chars());
-        let common = pairs.take_while(|(expected, observed)| expected == observed).count();
-        let skip = common.saturating_sub(CONTEXT_CHARS);
-        let (expected, observed) = (clip(&self.expected, skip), clip(&self.observed, skip));
-        Self { at: self.at, expected, observed }
+        let common = pairs
+            .take_while(|(ours, theirs)| ours == theirs)
+            .map(|(same, _)| same.len_utf8())
+            .sum();
+        let [expected, observed] = [&self.expected, &self.observed].map(|value| {
+            excerpt(&value.replace('\n', " "), common..value.len(), CONTEXT_CHARS, SHOWN_CHARS)
+        });
+        Self { expected, observed, ..self }
     }
 }
 
@@ -177,10 +236,7 @@ impl fmt::Display for Mismatch {
     }
 }
 
-/// One line of `text`, from the character `skip` on, with an ellipsis for what is left out.
-pub(crate) fn clip(text: &str, skip: usize) -> String {
-    let mut rest = text.chars().skip(skip).map(|each| if each == '\n' { ' ' } else { each });
-    let shown: String = rest.by_ref().take(SHOWN_CHARS).collect();
-    let mark = |is_cut| if is_cut { "…" } else { "" };
-    format!("{}{shown}{}", mark(skip > 0), mark(rest.next().is_some()))
+/// The subject's text as one line of a report.
+pub(crate) fn one_line(text: &str) -> String {
+    clip(text, SHOWN_CHARS).replace('\n', " ")
 }
