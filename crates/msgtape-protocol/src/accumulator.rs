@@ -10,13 +10,16 @@ pub struct Accumulator {
     usage: Option<Object>,
     /// By ordinal.
     slots: Vec<Slot>,
-    incomplete: Vec<Block>,
+    /// Set once a block is withdrawn, and emptied when another starts.
+    incomplete: Option<Vec<Block>>,
 }
 
 #[derive(Debug, Default)]
 struct Slot {
     prose: String,
     citations: Vec<Field>,
+    /// A call's input as it was streamed.
+    partial_json: String,
     /// Set when the block ends, unless it is withdrawn.
     block: Option<Block>,
 }
@@ -31,7 +34,7 @@ impl Accumulator {
         if let Some(usage) = usage {
             envelope.set("usage", usage);
         }
-        if !incomplete.is_empty() {
+        if let Some(incomplete) = incomplete {
             envelope.set("incomplete_content", Field::array(incomplete));
         }
         Message { envelope, content: slots.into_iter().filter_map(|slot| slot.block).collect() }
@@ -45,11 +48,11 @@ impl Listener for Accumulator {
     }
 
     fn block_start(&mut self, at: BlockRef, start: Json<'_>) {
-        self.incomplete.clear();
+        self.incomplete.iter_mut().for_each(Vec::clear);
         self.slots.push(Slot {
             prose: at.kind.prose_field().and_then(|key| start.text(key)).unwrap_or_default().into(),
             citations: start.list("citations").map(Field::from).collect(),
-            block: None,
+            ..Slot::default()
         });
     }
 
@@ -63,12 +66,14 @@ impl Listener for Accumulator {
             (_, Delta::Citation(citation)) => {
                 self.slots[at.ordinal].citations.push(citation.into())
             }
+            (_, Delta::InputJson(more)) => self.slots[at.ordinal].partial_json.push_str(more),
             _ => {}
         }
     }
 
     fn block_end(&mut self, at: BlockRef, block: &Block, end: BlockEnd) {
-        let Slot { prose, citations, .. } = std::mem::take(&mut self.slots[at.ordinal]);
+        let Slot { prose, citations, partial_json, .. } =
+            std::mem::take(&mut self.slots[at.ordinal]);
         let mut block = block.clone();
         if let Some(key) = at.kind.prose_field() {
             block.fields.set(key, prose);
@@ -83,8 +88,7 @@ impl Listener for Accumulator {
             self.envelope.set("model", model);
         }
         if end == BlockEnd::Withdrawn {
-            block.fields.set("type", format!("incomplete_{}", block.type_name()));
-            self.incomplete.push(block);
+            self.incomplete = Some(Vec::from_iter(as_incomplete(block, partial_json)));
         } else {
             self.slots[at.ordinal].block = Some(block);
         }
@@ -105,6 +109,28 @@ impl Listener for Accumulator {
             }
         }
     }
+}
+
+/// An item of `incomplete_content`, as the official SDKs write it. They keep no other kind of block.
+fn as_incomplete(mut block: Block, partial_json: String) -> Option<Block> {
+    let name = format!("incomplete_{}", block.type_name());
+    let fields = &mut block.fields;
+    match block.kind {
+        BlockKind::Text if fields.raw("citations").is_none_or(|list| list == "[]") => {
+            fields.set("citations", Field::null());
+        }
+        BlockKind::Text => {}
+        BlockKind::Thinking => drop(fields.remove("signature")),
+        kind if kind.is_call() => {
+            fields.remove("input");
+            let id = fields.remove("id").unwrap_or_else(Field::null);
+            fields.set("tool_use_id", id);
+            fields.set("partial_json", partial_json);
+        }
+        _ => return None,
+    }
+    fields.set("type", name);
+    Some(block)
 }
 
 /// Null never replaces a value.

@@ -12,6 +12,9 @@ pub struct ApiError {
     pub error_type: String,
     /// `error.message`. Its wording is not a contract.
     pub message: String,
+    /// `error.details.error_code`, such as `thread_already_continued`, by which the SDKs recover.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error_code: Option<String>,
 }
 
 const TYPE_BY_STATUS: [(u16, &str); 11] = [
@@ -31,7 +34,7 @@ const TYPE_BY_STATUS: [(u16, &str); 11] = [
 impl ApiError {
     /// An error of any type.
     pub fn new(error_type: impl Into<String>, message: impl Into<String>) -> Self {
-        Self { error_type: error_type.into(), message: message.into() }
+        Self { error_type: error_type.into(), message: message.into(), error_code: None }
     }
 
     /// An error of the type that the API sends with `status`.
@@ -58,13 +61,18 @@ impl ApiError {
     /// Reads `{"error":{"type":…,"message":…}}`.
     pub fn from_envelope(envelope: Json<'_>) -> Option<Self> {
         let error = envelope.get("error")?;
-        Some(Self::new(error.text("type")?, error.text("message").unwrap_or_default()))
+        let error_code = error.get("details").and_then(|it| it.text("error_code")).map(Into::into);
+        let message = error.text("message").unwrap_or_default();
+        Some(Self { error_code, ..Self::new(error.text("type")?, message) })
     }
 
     /// The envelope, without a `request_id`.
     pub fn to_envelope(&self) -> Object {
-        let error =
+        let mut error =
             Object::default().with("type", &*self.error_type).with("message", &*self.message);
+        if let Some(code) = &self.error_code {
+            error.set("details", Object::default().with("error_code", &**code));
+        }
         Object::default().with("type", "error").with("error", error)
     }
 }

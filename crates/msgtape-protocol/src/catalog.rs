@@ -4,6 +4,8 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use crate::platform::first_party_model;
+
 /// The known models, newest first within each family.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -56,6 +58,12 @@ pub struct Model {
     /// The effort levels that it is known to reject.
     #[serde(default)]
     pub rejected_efforts: Vec<String>,
+    /// The features that it is known to lack.
+    #[serde(default)]
+    pub lacks: Vec<ModelFeature>,
+    /// The types of built-in tool that it is known to reject.
+    #[serde(default)]
+    pub rejected_tools: Vec<String>,
     /// Which of `max_output_tokens` and `forced_tool_use` no primary source confirms. Going against
     /// such a value is only a warning.
     #[serde(default)]
@@ -74,6 +82,23 @@ pub enum ThinkingMode {
     Disabled,
     /// Only notes between tool calls.
     BetweenTools,
+}
+
+/// Something that a request may ask for, and that only some models have.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ModelFeature {
+    /// Both `temperature` and `top_p` in one request.
+    TemperatureWithTopP,
+    /// The `inference_geo` parameter.
+    InferenceGeo,
+    /// `speed: "fast"`.
+    FastMode,
+    /// Tools that are called from code execution.
+    ProgrammaticCalls,
+    /// More than 100 images and documents in one request.
+    ManyImages,
 }
 
 /// How a model treats a thinking block whose prefix has changed.
@@ -151,9 +176,10 @@ impl Catalog {
         &self.models
     }
 
-    /// The model with this id or alias.
+    /// The model with this id or alias, or with this name on a cloud platform.
     pub fn find(&self, name: &str) -> Option<&Model> {
-        self.models.iter().rfind(|model| model.is_named(name))
+        let named = |name: &str| self.models.iter().rfind(|model| model.is_named(name));
+        named(name).or_else(|| named(&first_party_model(name)))
     }
 
     /// The advisor, if the API accepts the pair: its rank is at least 2, and at least the executor's.

@@ -57,7 +57,9 @@ pub mod yaml;
 pub use accumulator::Accumulator;
 pub use api_error::ApiError;
 pub use block::{AdvisorOutcome, Block, BlockKind};
-pub use catalog::{AdvisorPairError, Catalog, CatalogError, Model, PrefixCheck, ThinkingMode};
+pub use catalog::{
+    AdvisorPairError, Catalog, CatalogError, Model, ModelFeature, PrefixCheck, ThinkingMode,
+};
 pub use defect::{Defect, DefectKind, Place};
 pub use delta::Delta;
 pub use endpoint::Endpoint;

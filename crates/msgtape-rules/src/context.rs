@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use msgtape_protocol::platform::Platform;
 use msgtape_protocol::{API_VERSIONS, Catalog, Endpoint, Request};
 
 use crate::Rule;
@@ -14,6 +15,7 @@ pub struct RequestContext<'a> {
     pub(crate) endpoint: Endpoint,
     /// Whether a header that is absent here was absent on the wire.
     pub(crate) is_live: bool,
+    pub(crate) is_in_batch: bool,
     pub(crate) catalog: &'a Catalog,
     pub(crate) allowed: &'a [&'static Rule],
 }
@@ -29,7 +31,14 @@ impl<'a> RequestContext<'a> {
     /// For a request from a recording, which may have kept only some of the headers.
     pub fn recorded(request: &'a Request) -> Self {
         let endpoint = Endpoint::of_call(&request.method, &request.path);
-        Self { request, endpoint, is_live: false, catalog: Catalog::builtin(), allowed: &[] }
+        Self {
+            request,
+            endpoint,
+            is_live: false,
+            is_in_batch: false,
+            catalog: Catalog::builtin(),
+            allowed: &[],
+        }
     }
 
     /// For a request with all the headers that were sent. Of a key, only its presence counts.
@@ -41,6 +50,10 @@ impl<'a> RequestContext<'a> {
     #[must_use]
     pub fn with_catalog(self, catalog: &'a Catalog) -> Self {
         Self { catalog, ..self }
+    }
+
+    pub(crate) fn platform(&self) -> Platform {
+        self.request.platform
     }
 
     pub(crate) fn header(&self, name: &str) -> Option<&'a str> {

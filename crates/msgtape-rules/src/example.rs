@@ -7,6 +7,11 @@ pub(crate) const LIVE: &str = include_str!("../samples/live.txt");
 pub(crate) const TOOL_LOOP: &str = include_str!("../samples/tool-loop.txt");
 pub(crate) const STRICT: &str = include_str!("../samples/strict.txt");
 pub(crate) const ADVISED: &str = include_str!("../samples/advised.txt");
+pub(crate) const MEDIA: &str = include_str!("../samples/media.txt");
+pub(crate) const SEARCHED: &str = include_str!("../samples/searched.txt");
+pub(crate) const CODED: &str = include_str!("../samples/coded.txt");
+pub(crate) const COMPACTED: &str = include_str!("../samples/compacted.txt");
+pub(crate) const BATCH: &str = include_str!("../samples/batch.txt");
 pub(crate) const STREAM: &str = include_str!("../samples/stream.txt");
 pub(crate) const MESSAGE: &str = include_str!("../samples/message.txt");
 pub(crate) const ERROR: &str = include_str!("../samples/error.txt");
@@ -20,7 +25,7 @@ type Edit = (&'static str, &'static str);
 ///
 /// In a transcript, `> METHOD PATH` begins a request, which has header lines if it is live, and
 /// `< STATUS` begins a response. What cannot be shown is named in angle brackets, such as
-/// `<0xFF>` or `<20 strict tools>`.
+/// `<0xFF>` or `<20 strict tools>`. A path that begins with `/_bedrock` is for that platform.
 #[derive(Debug)]
 pub struct Example {
     pub(crate) sample: &'static str,

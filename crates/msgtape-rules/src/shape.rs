@@ -19,13 +19,19 @@ pub(crate) enum Shape {
     NotNull(&'static Shape),
     /// A string from a set that may grow.
     Known(&'static [&'static str]),
+    /// The same, and the values that are known to be refused.
+    KnownBut(&'static [&'static str], &'static [&'static str]),
+    /// A string with at least one character, and at most so many.
+    Name(usize),
+    /// A list of the first shape, or else the second.
+    ListOr(&'static Shape, &'static Shape),
     /// A string from a set that is closed.
     Only(&'static [&'static str]),
     Object(&'static Fields),
     /// An object whose shape depends on its `type`. The tag `""` stands for none, and a tag that
     /// ends in `_` for every dated version.
     Tagged(&'static [(&'static str, Shape)]),
-    /// A variant of `Tagged` that belongs to another API.
+    /// A variant of `Tagged` that is known to be refused, such as one of another API.
     Foreign,
 }
 
@@ -66,6 +72,8 @@ pub(crate) enum Mismatch {
     /// The value is the key.
     ForbiddenField,
     UnknownValue,
+    /// With the most characters that the string may have.
+    WrongLength(usize),
     /// With the values that are allowed, if they can be listed.
     InvalidValue(&'static [&'static str]),
 }
@@ -82,11 +90,23 @@ impl Shape {
             | (Self::Map, Kind::Object) => {}
             (Self::Integer, Kind::Number) if !value.raw().contains(['.', 'e', 'E']) => {}
             (Self::TextOr(shape) | Self::NotNull(shape), _) => shape.check(value, report),
-            (Self::List(shape), Kind::Array) => {
+            (Self::List(shape) | Self::ListOr(shape, _), Kind::Array) => {
                 value.items().for_each(|item| shape.check(item, report));
             }
-            (Self::Known(names) | Self::Only(names), Kind::String) if is_among(names) => {}
-            (Self::Known(_), Kind::String) => report(Mismatch::UnknownValue, value),
+            (Self::ListOr(_, shape), _) => shape.check(value, report),
+            (Self::Name(most), Kind::String) => {
+                if !(1..=most).contains(&value.as_str().unwrap_or_default().chars().count()) {
+                    report(Mismatch::WrongLength(most), value);
+                }
+            }
+            (Self::Known(names) | Self::KnownBut(names, _) | Self::Only(names), Kind::String)
+                if is_among(names) => {}
+            (Self::KnownBut(names, refused), Kind::String) if is_among(refused) => {
+                report(Mismatch::InvalidValue(names), value);
+            }
+            (Self::Known(_) | Self::KnownBut(..), Kind::String) => {
+                report(Mismatch::UnknownValue, value)
+            }
             (Self::Only(names), _) => report(Mismatch::InvalidValue(names), value),
             (Self::Object(fields), Kind::Object) => fields.check(value, report),
             (Self::Tagged(variants), Kind::Object) => check_variant(variants, value, report),
@@ -96,7 +116,7 @@ impl Shape {
 
     fn type_name(&self) -> &'static str {
         match self {
-            Self::Text | Self::Known(_) => "string",
+            Self::Text | Self::Known(_) | Self::KnownBut(..) | Self::Name(_) => "string",
             Self::Integer => "integer",
             Self::Number => "number",
             Self::Boolean => "boolean",
@@ -170,7 +190,9 @@ impl Mismatch {
             Self::UnknownField => format!("`{text}` is not a known field here"),
             Self::ForbiddenField => format!("the field `{text}` is not allowed here"),
             Self::UnknownValue => format!("`{text}` is not a known value here"),
-            Self::InvalidValue([]) => format!("`{text}` belongs to another API"),
+            Self::InvalidValue([]) => format!("`{text}` is not a type that the API takes here"),
+            Self::WrongLength(_) if text.is_empty() => "the string is empty".into(),
+            Self::WrongLength(most) => format!("the string has more than {most} characters"),
             Self::InvalidValue(names) => {
                 format!("expected `{}`, found `{text}`", names.join("` or `"))
             }

@@ -16,7 +16,9 @@ pub(super) fn note_confirmed(findings: &mut [Finding], response: &Response) {
     let confirms = |finding: &&Finding| {
         finding.refusal.as_ref().is_some_and(|refusal| {
             refusal.status == response.status
-                && says_the_same(&refusal.error.message, &recorded.message)
+                && (recorded.error_code.is_some()
+                    && recorded.error_code == refusal.error.error_code
+                    || says_the_same(&refusal.error.message, &recorded.message))
         })
     };
     // The API names only the first place, so it confirms the same fault in others too.

@@ -9,7 +9,7 @@ pub(super) fn of_string(value: Option<Json<'_>>) -> Id {
 }
 
 /// Of a value, blind to layout, escapes, key order, null fields and `cache_control`.
-fn of_json(value: Json<'_>) -> Id {
+pub(super) fn of_json(value: Json<'_>) -> Id {
     match value.kind() {
         Kind::String => of_string(Some(value)),
         Kind::Number => Id::of(value.as_f64().unwrap_or_default().to_le_bytes()),

@@ -123,6 +123,10 @@ impl<'a> Conversation<'a> {
         if is_bare_token_count(exchange) {
             context.endpoint = Endpoint::CountTokens;
         }
+        // If the API took a file, then data that is no file is the recorder's doing.
+        if exchange.response.as_ref().is_some_and(|response| !response::is_failure(response)) {
+            context.allowed = &request::media::OF_DATA;
+        }
         let Judged { mut findings, asked, occasion } = match &exchange.request.body {
             Some(body) => self.check_request(body, context),
             None => Judged::unread(Vec::new(), &context),
@@ -131,16 +135,24 @@ impl<'a> Conversation<'a> {
         confirmed::note_confirmed(&mut findings, response);
         let mut reader = Reader::default();
         findings.extend(response::check_with(response, &asked, &mut reader));
-        findings.retain(|finding| !self.allowed.contains(&finding.rule));
         if context.endpoint == Endpoint::Messages {
-            self.origins.record(exchange.number, reader.finish(occasion));
+            let served = reader.finish(occasion);
+            if self.origins.repeats_an_id(&served) {
+                let (rule, text) =
+                    (&response::envelope::ID_REUSED, "the response before this had the same id");
+                let mut reused = vec![Finding::new(rule, rule.severity, served.id_at.into(), text)];
+                self.warned.sift(&mut reused);
+                findings.extend(reused);
+            }
+            self.origins.record(exchange.number, served);
         }
+        findings.retain(|finding| !self.allowed.contains(&finding.rule));
         findings
     }
 
     fn check_request(&mut self, body: &RequestBody, context: RequestContext<'_>) -> Judged {
         self.read_served();
-        let allowed = self.allowed.clone();
+        let allowed = [&self.allowed, context.allowed].concat();
         let context = RequestContext { catalog: self.catalog, allowed: &allowed, ..context };
         let outline = context.endpoint.takes_messages().then(|| self.outline(body)).flatten();
         let judged = outline.and_then(|outline| self.check_new_parts(body, &outline, &context));
@@ -245,7 +257,7 @@ impl<'a> Conversation<'a> {
 impl Judged {
     /// For a body that is unknown, or that no rule can read.
     fn unread(findings: Vec<Finding>, context: &RequestContext<'_>) -> Self {
-        Self { findings, asked: Asked::unknown(context.endpoint), occasion: Occasion::default() }
+        Self { findings, asked: Asked::without_body(context), occasion: Occasion::default() }
     }
 }
 

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use msgtape_protocol::outline::{Id, IdMap};
 
-use super::served::Served;
+use super::served::{ClientCall, Served};
 use super::{prefix, returned, threads};
 use crate::request::{Report, View};
 use crate::response::Spot;
@@ -19,6 +19,8 @@ pub(super) struct Origins {
     by_key: HashMap<Key, Option<Origin>>,
     /// The exchange that continued each response, by the digest of its id.
     pub continued: IdMap<usize>,
+    /// The id and the content of the latest response.
+    latest: Option<(Id, Id)>,
 }
 
 /// Something by which a later request can be tied to a response.
@@ -48,9 +50,15 @@ pub(super) struct Origin {
 
 impl Origins {
     /// Notes what was served. Recording the same response again holds no more memory.
-    pub fn record(&mut self, exchange: usize, served: Served) {
+    pub fn record(&mut self, exchange: usize, mut served: Served) {
+        if let Some(previous) = served.occasion.continues.filter(|_| served.occasion.resumes_turn) {
+            self.carry_calls(previous, &mut served);
+        }
+        self.latest = served.id.filter(|_| served.is_complete).map(|id| (id, served.content));
         let served = Arc::new(served);
-        if let Some(previous) = served.occasion.continues.filter(|_| served.is_complete) {
+        if let Some(previous) =
+            served.occasion.continues.filter(|_| served.is_complete && !served.was_declined)
+        {
             self.continued.insert(previous, exchange);
         }
         if let Some(id) = served.id {
@@ -68,6 +76,26 @@ impl Origins {
                 }
             }
         }
+    }
+
+    /// The calls of a turn are answered together, once its last response has come.
+    fn carry_calls(&self, previous: Id, served: &mut Served) {
+        let earlier = self.origin(Key::MessageId(previous)).map(|origin| &origin.served);
+        served.may_lack_calls = earlier.is_none_or(|earlier| earlier.may_lack_calls);
+        let calls = earlier.iter().flat_map(|earlier| &earlier.client_calls);
+        let carried = calls.map(|call| ClientCall {
+            id: call.id.clone(),
+            at: None,
+            is_declined: call.is_declined || served.was_declined,
+        });
+        let carried: Vec<_> = carried.collect();
+        served.client_calls.splice(..0, carried);
+    }
+
+    /// Whether the response before it had the same id and other content.
+    pub fn repeats_an_id(&self, served: &Served) -> bool {
+        let is_repeat = |(id, content)| served.id == Some(id) && served.content != content;
+        served.is_complete && self.latest.is_some_and(is_repeat)
     }
 
     /// Forgets what an exchange served.

@@ -57,7 +57,7 @@ impl Prefix {
 
 impl History {
     pub fn push(&mut self, block: Block<'_>) {
-        if block.kind != Type::Thinking {
+        if !matches!(block.kind, Type::Thinking | Type::Fallback) {
             self.content = self.content.then(Id::of([block.role as u8])).then(block_digest(block));
         } else if let Some(seal) = block.seal() {
             self.last_seal = Some(digest::of_string(Some(seal)));
@@ -113,7 +113,9 @@ pub(super) fn check(origins: &Origins, request: &View<'_>, report: &mut Report<'
             "`tools` has changed"
         } else if !starts.contains(&prefix.history.content) {
             "the earlier messages have changed"
-        } else if kept_before.is_some() && kept_before != served_before {
+        } else if kept_before.is_some_and(|seal| !is_declined(origins, seal))
+            && kept_before != served_before
+        {
             "the thinking before it has changed"
         } else {
             continue;
@@ -126,6 +128,11 @@ pub(super) fn check(origins: &Origins, request: &View<'_>, report: &mut Report<'
             .earlier_at(first_request);
         return;
     }
+}
+
+/// The model that took over from one that declined never saw that one's thinking.
+fn is_declined(origins: &Origins, seal: Id) -> bool {
+    origins.origin(Key::Seal(seal)).is_some_and(|it| it.served.thinking[it.item].is_declined)
 }
 
 /// Whether a changed prefix is sure to be refused, or `None` if there is nothing to check.

@@ -187,7 +187,7 @@ fn check_known(returned: &[Returned<'_>], report: &mut Report<'_>) {
         }
         let Some((before, earlier)) = previous.replace((this, origin)) else { continue };
         let (rule, text) = if !earlier.is(origin) {
-            if !origin.served.occasion.opens_a_message {
+            if !origin.served.occasion.opens_a_message || earlier.served.was_declined {
                 continue;
             }
             (&REARRANGED, "this thinking is from another response than the thinking before it")
@@ -278,7 +278,9 @@ fn check_dropped<'a>(
     let is_bound = request.model.is_some_and(|model| model.prefix_check != PrefixCheck::Never);
     let lost_advice =
         !origin.served.advice.is_empty() && blocks.iter().all(|it| it.kind != Type::ServerResult);
-    if let Some(served) = missing(origin, returned).next().filter(|_| !is_bound && !lost_advice) {
+    if let Some(served) =
+        missing(origin, returned).find(|it| !it.is_declined).filter(|_| !is_bound && !lost_advice)
+    {
         let text = "this reply was served with thinking that is now left out";
         let at = blocks.first().map_or(message.json, |block| block.json);
         report.add(&DROPPED, at, text).earlier_at(origin.place(served.at));

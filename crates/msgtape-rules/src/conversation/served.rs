@@ -6,9 +6,9 @@ use msgtape_protocol::json::Json;
 use msgtape_protocol::sse::Frame;
 use msgtape_protocol::{Block, BlockEnd, BlockKind, BlockRef, Delta, Event, Listener};
 
-use super::digest;
 use super::origins::Key;
 use super::prefix::{History, Prefix};
+use super::{digest, threads};
 use crate::request::{Role, View};
 use crate::response::{Cursor, Spot};
 use crate::shape::is_scrubbed;
@@ -27,7 +27,13 @@ pub(super) struct Served {
     pub advice: Vec<Advice>,
     /// Its calls, to the client and to the server.
     pub calls: Vec<Id>,
-    pub client_calls: Vec<(String, Spot)>,
+    pub client_calls: Vec<ClientCall>,
+    /// Whether it resumed a turn whose earlier calls are not known.
+    pub may_lack_calls: bool,
+    /// Whether a model declined in it. The server then keeps no thread that ends here.
+    pub was_declined: bool,
+    /// Where its id is.
+    pub id_at: Spot,
     /// Its server calls without a result, by id, and whether each is to the advisor.
     pub pending: BTreeMap<String, bool>,
     pub occasion: Occasion,
@@ -42,12 +48,27 @@ pub(super) struct Occasion {
     pub opens_a_message: bool,
     /// The id of the response whose thread it continued.
     pub continues: Option<Id>,
+    /// Whether it went on with that response's turn, so that its calls are still open.
+    pub resumes_turn: bool,
+    /// The digest of each field that a thread keeps fixed, if it is in a thread.
+    pub fixed_fields: Vec<Id>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct ClientCall {
+    pub id: String,
+    /// `None` if an earlier response of the turn made it.
+    pub at: Option<Spot>,
+    /// Whether a fallback came after it, so that it needs no result.
+    pub is_declined: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Thinking {
     pub seal: Id,
     pub is_scrubbed: bool,
+    /// Whether its model went on to decline, so that it is to be left out.
+    pub is_declined: bool,
     /// `None` for a redacted block.
     pub text: Option<Id>,
     /// The block's place in the content.
@@ -73,6 +94,14 @@ pub(super) struct Reader {
 }
 
 impl Served {
+    /// Marks all that it has so far as the work of a model that declined.
+    fn decline(&mut self) {
+        self.was_declined = true;
+        self.thinking.iter_mut().for_each(|thinking| thinking.is_declined = true);
+        self.client_calls.iter_mut().for_each(|call| call.is_declined = true);
+        self.pending.clear();
+    }
+
     /// Each key, with the index of the thinking block or advisor result that it belongs to.
     pub fn keys(&self) -> Vec<(Key, usize)> {
         let mut keys = Vec::from_iter(self.id.map(|id| (Key::MessageId(id), 0)));
@@ -110,6 +139,8 @@ impl Occasion {
             prefix: continues.is_none().then(|| Prefix::of(request, history)),
             opens_a_message: ends_with_user && !request.resumes_by_token(),
             continues,
+            resumes_turn: request.messages.iter().all(|message| message.role != Role::User),
+            fixed_fields: threads::fixed_fields(request),
         }
     }
 }
@@ -131,7 +162,12 @@ impl Listener for Reader {
     fn event(&mut self, event: Event<'_>) {
         match event {
             Event::Text { text, .. } => self.text.push_str(text),
-            Event::Round(round) => self.served.is_complete = round.complete,
+            Event::Round(round) => {
+                self.served.is_complete = round.complete;
+                if round.stop_reason.as_deref() == Some("refusal") {
+                    self.served.decline();
+                }
+            }
             _ => {}
         }
     }
@@ -144,7 +180,9 @@ impl Listener for Reader {
     }
 
     fn message_start(&mut self, message: Json<'_>) {
-        self.served.id = message.text("id").map(|id| Id::of(&*id));
+        let id = message.get("id").filter(|id| !id.is_str("") && !is_scrubbed(id.raw()));
+        self.served.id = id.map(|id| digest::of_string(Some(id)));
+        self.served.id_at = self.cursor.spot(id.unwrap_or(message));
     }
 
     fn block_start(&mut self, at: BlockRef, start: Json<'_>) {
@@ -152,7 +190,9 @@ impl Listener for Reader {
         let text = (at.kind == BlockKind::Thinking)
             .then(|| start.text("thinking").unwrap_or_default().into());
         self.open.push((at.ordinal, spot, text));
-        if at.kind == BlockKind::AdvisorResult {
+        if at.kind == BlockKind::Fallback {
+            self.served.decline();
+        } else if at.kind == BlockKind::AdvisorResult {
             let (call, content) =
                 (digest::of_string(start.get("tool_use_id")), advice_digest(start));
             self.served.advice.push(Advice { call, content, at: spot });
@@ -186,7 +226,14 @@ impl Listener for Reader {
                 let is_scrubbed = is_scrubbed(seal);
                 let (seal, text) = (Id::of(seal), text.map(Id::of));
                 served.content = served.content.then(seal).then(text.unwrap_or_default());
-                served.thinking.push(Thinking { seal, is_scrubbed, text, ordinal, at: spot });
+                served.thinking.push(Thinking {
+                    seal,
+                    is_scrubbed,
+                    is_declined: false,
+                    text,
+                    ordinal,
+                    at: spot,
+                });
             }
             (_, Some(id)) if at.kind.is_call() => {
                 served.content = served.content.then(Id::of(id));
@@ -194,7 +241,11 @@ impl Listener for Reader {
                 if at.kind != BlockKind::ToolUse {
                     served.pending.insert(id.into(), at.kind == BlockKind::AdvisorCall);
                 } else if block.finished {
-                    served.client_calls.push((id.into(), spot));
+                    served.client_calls.push(ClientCall {
+                        id: id.into(),
+                        at: Some(spot),
+                        is_declined: false,
+                    });
                 }
             }
             (_, Some(id)) => drop(served.pending.remove(id)),

@@ -50,7 +50,11 @@ impl Memory {
             keys.iter().map(id).fold(start, Id::then)
         };
         let header = |name| context.header(name).map(Id::of).unwrap_or_default();
-        let path = Id::of(&context.request.path).then(Id::of([u8::from(context.is_live)]));
+        let path = Id::of(&context.request.path).then(Id::of([
+            u8::from(context.is_live),
+            context.platform() as u8,
+            context.allowed.len() as u8,
+        ]));
         let call = path.then(header("anthropic-version")).then(header("anthropic-beta"));
         let settings = ids(call, &["model", "anthropic_beta"]);
         let vouched = [
@@ -63,7 +67,11 @@ impl Memory {
         let model = outline.field("model").map(Part::document);
         let model = model.as_ref().and_then(|name| context.catalog.find(&name.root().as_str()?));
         let is_bound = model.is_some_and(|model| model.prefix_check != PrefixCheck::Never);
+        let output = outline.field("output_config").map(Part::document);
+        let effort =
+            output.as_ref().and_then(|it| it.root().get("effort")).map(|it| Id::of(it.raw()));
         let history_settings = ids(settings, &["tools", "thinking", "thread", "mcp_servers"])
+            .then(effort.unwrap_or_default())
             .then(elided.system.filter(|_| is_bound).unwrap_or_default());
         let mut next: Option<Part> = None;
         let (start, rest) = outline.messages.split(|list| {
@@ -120,9 +128,9 @@ impl Memory {
         if view.continued_thread().is_some() {
             return;
         }
-        // Some rules apply only in an open tool loop, or only before a compaction. A branch could
-        // bring them back, so no list counts as sound that they were not run on.
-        let compactions = self.summaries[whole].compactions;
+        // Some rules apply only in an open tool loop, or only until a compaction or a new tool.
+        // A branch could bring them back, so no list counts as sound that they were not run on.
+        let Summary { compactions, adds_tools, .. } = self.summaries[whole];
         let loop_start = view.open_tool_loop().next().filter(|_| last.role != Role::Assistant);
         let loop_start = loop_start.map_or(usize::MAX, |message| message.json.span().start);
         for (pair, list) in view.messages.windows(2).zip(&window.lists) {
@@ -130,7 +138,7 @@ impl Memory {
             if pair[0].role != Role::Assistant
                 && pair[1].role == Role::Assistant
                 && summary.open_server_calls == 0
-                && summary.compactions == compactions
+                && (summary.compactions, summary.adds_tools) == (compactions, adds_tools)
                 && (!summary.is_in_loop || pair[1].json.span().start >= loop_start)
             {
                 self.sound.insert(window.history_settings.then(*list), ());

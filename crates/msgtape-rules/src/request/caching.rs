@@ -2,7 +2,7 @@
 
 use msgtape_protocol::json::Json;
 
-use super::{Report, View};
+use super::{Report, Type, View};
 use crate::rule::rules;
 
 rules! {
@@ -44,21 +44,37 @@ rules! {
         example: CHAT ["'When is high tide?'" => "[{'type': 'text', 'text': 'Hi', 'cache_control': {'type': 'ephemeral'}}]"],
             "'Hi'" => "''",
     }
+    NESTED_BREAKPOINT: Error "cache-control-inside-result" {
+        summary: "A block inside a `tool_result` has `cache_control`, and so has the result or another of its blocks.",
+        cause: "Every part of a message is marked. A single mark that is not on the last block is a warning.",
+        cure: "Mark the `tool_result` itself.",
+        evidence: [Observed],
+        refusal: 400 "{path}: cache_control may not be specified within `tool_result.content`. Instead, place it directly on `tool_result`",
+        example: TOOL_LOOP ["'14:20'" => "[{'type': 'text', 'text': '14:20'}], 'cache_control': {'type': 'ephemeral'}"],
+            "'14:20'" => "'14:20', 'cache_control': {'type': 'ephemeral'}",
+    }
 }
 
 pub(super) const MOST_BREAKPOINTS: usize = 4;
 
 pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
+    for result in request.blocks.iter().filter(|block| block.kind == Type::ToolResult) {
+        check_inside(result.json, report);
+    }
     let breakpoints = breakpoints(request);
     if let Some(excess) = breakpoints.get(MOST_BREAKPOINTS) {
         let count = breakpoints.len();
         let text = format_args!(
             "there are {count} cache breakpoints, and the limit is {MOST_BREAKPOINTS}"
         );
-        report
-            .add(&TOO_MANY_BREAKPOINTS, excess.at, text)
-            .earlier(breakpoints[0].at)
-            .fill("{count}", count);
+        let mut draft =
+            report.add(&TOO_MANY_BREAKPOINTS, excess.at, text).earlier(breakpoints[0].at);
+        if request.root.non_null("thread").is_some() {
+            draft = draft
+                .api_text("thread: a maximum of 4 blocks with cache_control may be provided when `thread` is set. Found {count}.")
+                .error_code("thread_unsupported_request");
+        }
+        draft.fill("{count}", count);
     }
     let mut marks = breakpoints.into_iter();
     if let Some(short) = marks.find(|mark| !mark.is_long)
@@ -67,6 +83,17 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
         report
             .add(&TTL_ORDER, long.at, "a one-hour breakpoint follows a five-minute one")
             .earlier(short.at);
+    }
+}
+
+fn check_inside(result: Json<'_>, report: &mut Report<'_>) {
+    let is_marked = |holder: Json<'_>| holder.non_null("cache_control").is_some();
+    let mut parts = result.list("content");
+    let Some(mark) = parts.find_map(|part| part.non_null("cache_control")) else { return };
+    let is_repeated = is_marked(result) || parts.clone().any(is_marked);
+    if is_repeated || parts.next().is_some() {
+        let text = "a cache breakpoint can only be at the end of a result";
+        report.add_if_certain(is_repeated, &NESTED_BREAKPOINT, mark, text);
     }
 }
 

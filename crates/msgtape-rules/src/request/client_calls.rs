@@ -70,6 +70,14 @@ rules! {
         refusal: 400 "{path}: String should match pattern '{pattern}'",
         example: TOOL_LOOP, "toolu_1" => "get_tide:0", "toolu_1" => "get_tide:0",
     }
+    TEXT_AFTER_CALL: Warning "text-after-tool-use" {
+        summary: "Text follows a `tool_use` in its message.",
+        cause: "A translator writes the calls first. The refusal is quoted only from Bedrock.",
+        cure: "Keep the blocks in the order in which they were served.",
+        evidence: [Issue("BerriAI/litellm/issues/24361")],
+        refusal: 400 UNANSWERED,
+        example: TOOL_LOOP, "'input': {}}" => "'input': {}},\n      {'type': 'text', 'text': 'Checking.'}",
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -78,6 +86,8 @@ enum State {
     /// It has had a result that announces more.
     Running,
     Answered,
+    /// Its model declined and another took over, so it may go without a result.
+    Declined,
     /// A finding covers it, so a result is no news.
     Reported,
 }
@@ -102,13 +112,38 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     let mut answers_a_thread = request.continued_thread().is_some();
     for (first, blocks) in request.turns() {
         match first.role {
-            Role::Assistant => calls.open(blocks),
+            Role::Assistant => {
+                calls.open(blocks);
+                check_trailing_text(blocks, report);
+            }
             Role::User if std::mem::take(&mut answers_a_thread) && calls.latest.is_empty() => {}
             Role::User => calls.answer(first.json, blocks, report),
             Role::System => {}
         }
     }
-    calls.close(report);
+    // A turn that the server takes up again is not over, and its calls are answered after it.
+    if !request.resumes_by_token() && !is_paused(request) {
+        calls.close(report);
+    }
+}
+
+/// Whether it sends back a turn that stopped at a server tool.
+fn is_paused(request: &View<'_>) -> bool {
+    let last = request.blocks.last().filter(|block| block.role == Role::Assistant);
+    last.is_some_and(|block| matches!(block.kind, Type::ServerCall | Type::ServerResult))
+}
+
+fn check_trailing_text(blocks: &[Block<'_>], report: &mut Report<'_>) {
+    if let [.., call, text] = blocks
+        && call.kind == Type::ToolUse
+        && text.kind == Type::Text
+        && !text.is_blank()
+        && let Some((id, at)) = call.call_id()
+    {
+        let draft =
+            report.add(&TEXT_AFTER_CALL, text.json, format_args!("this follows the call `{id}`"));
+        draft.earlier(at).fill_message("{turn}", at).fill("{ids}", id);
+    }
 }
 
 fn check_ids(request: &View<'_>, report: &mut Report<'_>) {
@@ -139,10 +174,16 @@ fn check_ids(request: &View<'_>, report: &mut Report<'_>) {
 
 impl<'a> Calls<'a> {
     fn open(&mut self, blocks: &[Block<'a>]) {
-        let calls = blocks.iter().filter(|block| block.kind == Type::ToolUse);
-        for (id, at) in calls.filter_map(|block| block.call_id()) {
+        let fallback = blocks.iter().rposition(|block| block.kind == Type::Fallback);
+        let calls = blocks.iter().enumerate().filter(|(_, block)| block.kind == Type::ToolUse);
+        for (position, block) in calls {
+            let Some((id, at)) = block.call_id() else { continue };
             let is_repeat = self.by_id.get(&id).is_some_and(|call| call.state == State::Waiting);
-            let state = if is_repeat { State::Reported } else { State::Waiting };
+            let state = match (is_repeat, Some(position) < fallback) {
+                (true, _) => State::Reported,
+                (_, true) => State::Declined,
+                _ => State::Waiting,
+            };
             self.by_id.insert(id.clone(), Call { at, state });
             self.latest.push(id);
         }
@@ -158,7 +199,7 @@ impl<'a> Calls<'a> {
             let mut call = self.by_id.get_mut(&id);
             match call.as_deref().map(|call| (call.state, call.at)) {
                 Some((State::Reported, _)) => continue,
-                Some((State::Running, _)) => {}
+                Some((State::Running | State::Declined, _)) => {}
                 Some((State::Waiting, call_at)) => {
                     if let Some(content) = other_content.filter(|_| std::mem::take(&mut is_ordered))
                     {

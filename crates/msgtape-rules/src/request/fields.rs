@@ -2,6 +2,7 @@
 
 use msgtape_protocol::json::{Document, Json, Kind};
 use msgtape_protocol::limits;
+use msgtape_protocol::platform::Platform;
 
 use super::{Report, Role, View, schema};
 use crate::rule::rules;
@@ -62,8 +63,8 @@ rules! {
     }
     INVALID_VALUE: Error "invalid-value" {
         summary: "A field has a value outside a closed set.",
-        cause: "It is usually a role, a block type or a tool type from OpenAI's API, or an image \
-                format that is not taken.",
+        cause: "It is usually a role, a block type or a tool type from OpenAI's API, a stream's \
+                delta that was kept as a block, or a media type that is not taken.",
         cure: "Convert it to this API's form.",
         evidence: [Sdk, Observed],
         refusal: 400 "{path}: Input should be {values}",
@@ -95,6 +96,15 @@ rules! {
         refusal: 400 "{path}: Input tag {value} found using 'type' does not match any of the expected tags",
         example: TOOL_LOOP, "'auto'" => "'automatic'",
     }
+    WRONG_LENGTH: Error "string-length-out-of-range" {
+        summary: "A name is empty or too long.",
+        cause: "A model wrote a call with no name, or with its arguments in the name, and the call \
+                was kept in the history. A name there may have 200 characters.",
+        cure: "Replace the name, or leave out the call and its result.",
+        evidence: [Observed, Issue("earendil-works/pi/pull/1643")],
+        refusal: 400 "{path}: String should have at least 1 character",
+        example: TOOL_LOOP, "'name': 'get_tide'" => "'name': ''",
+    }
 }
 
 pub(super) fn parse(body: &[u8]) -> Result<Document<'_>, Box<Finding>> {
@@ -119,6 +129,13 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
         report.add(&LONE_SURROGATE, string, "the string holds half of a surrogate pair");
     }
     let shape = match request.context.endpoint {
+        // Bedrock counts the tokens of a whole request.
+        Endpoint::CountTokens
+            if request.root.get("max_tokens").is_some()
+                && request.context.platform() == Platform::Bedrock =>
+        {
+            schema::MESSAGES
+        }
         Endpoint::CountTokens => schema::COUNT_TOKENS,
         _ => schema::MESSAGES,
     };
@@ -165,6 +182,11 @@ fn add(mismatch: Mismatch, value: Json<'_>, report: &mut Report<'_>) {
             report.add(&WRONG_TYPE, value, text).api_text("{path}: Input should be an object")
         }
         Mismatch::WrongType(name) => report.add(&WRONG_TYPE, value, text).fill("{type}", name),
+        Mismatch::WrongLength(_) if value.is_str("") => report.add(&WRONG_LENGTH, value, text),
+        Mismatch::WrongLength(most) => report
+            .add(&WRONG_LENGTH, value, text)
+            .api_text("{path}: String should have at most {most} characters")
+            .fill("{most}", most),
         Mismatch::UnknownField => report.add(&UNKNOWN_FIELD, value, text),
         Mismatch::ForbiddenField => report.add(&FORBIDDEN_FIELD, value, text),
         Mismatch::UnknownValue => report.add(&UNKNOWN_VALUE, value, text).fill("{value}", quoted),

@@ -3,7 +3,7 @@
 use msgtape_protocol::json::Json;
 use msgtape_protocol::{ADVISOR_BETA, ADVISOR_TOOL_TYPE, API_VERSIONS, BlockKind};
 
-use super::{Report, Type, View};
+use super::{Report, Type, View, compaction};
 use crate::rule::rules;
 use crate::{Body, Finding, Location, RequestContext, Rule, Severity};
 
@@ -59,8 +59,13 @@ rules! {
 }
 
 /// A pointer into the request, the value there if only one needs the beta, and the beta.
-const BETA_FIELDS: [(&str, Option<&str>, &str); 5] = [
+const BETA_FIELDS: [(&str, Option<&str>, &str); 10] = [
     ("/thread", None, "message-threads-2026-08-12"),
+    ("/compaction", None, "compact-2026-09-04"),
+    ("/fallbacks", None, "server-side-fallback-2026-07-01"),
+    ("/mcp_servers/0", None, "mcp-client-2025-11-20"),
+    ("/output_config/task_budget", None, "task-budgets-2026-03-13"),
+    ("/output_format", None, "structured-outputs-2025-11-13"),
     ("/resumption", None, "resumption-2026-10-08"),
     ("/thinking/block_binding", None, "thinking-binding-controls-2026-08-01"),
     ("/thinking/display", Some("updates"), "thinking-display-updates-2026-08-18"),
@@ -69,6 +74,10 @@ const BETA_FIELDS: [(&str, Option<&str>, &str); 5] = [
 
 pub(super) fn check(context: &RequestContext<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
+    // Each platform has its own credentials and versions.
+    if !context.platform().is_first_party() {
+        return findings;
+    }
     let mut add = |rule: &'static Rule, severity, header: &str, value: &str, text: &str| {
         let place = Location::new(Body::Headers, 0..0, header);
         let mut finding = Finding::new(rule, severity, place, text).refused();
@@ -102,7 +111,7 @@ pub(super) fn check(context: &RequestContext<'_>) -> Vec<Finding> {
 
 pub(super) fn check_betas(request: &View<'_>, report: &mut Report<'_>) {
     let context = request.context;
-    if !context.is_live {
+    if !context.is_live || !context.platform().is_first_party() {
         return;
     }
     // Another date of the same feature may be a later revision.
@@ -116,6 +125,20 @@ pub(super) fn check_betas(request: &View<'_>, report: &mut Report<'_>) {
             && lacks(beta)
         {
             report.add(&MISSING_BETA, value, needs(beta));
+        }
+    }
+    for edit in compaction::edits(request) {
+        let compacts = edit.text("type").is_some_and(|name| name.starts_with("compact_"));
+        let beta = if compacts { "compact-2026-01-12" } else { "context-management-2025-06-27" };
+        if lacks(beta) {
+            let draft = report.add_if_certain(
+                lacks("compact-2026-01-12"),
+                &MISSING_BETA,
+                edit,
+                needs(beta),
+            );
+            draft.api_text("context_management: Extra inputs are not permitted");
+            break;
         }
     }
     let tools = request.root.list("tools").filter(|tool| tool.is_type(ADVISOR_TOOL_TYPE));

@@ -45,8 +45,8 @@ rules! {
     }
     BLOCK_IN_WRONG_ROLE: Error "block-in-wrong-role" {
         summary: "A block is in a message of a role that cannot hold it.",
-        cause: "Thinking or a tool call went into a user message, or a tool result into an assistant \
-                message. Version `2026-10-21` also refuses documents from the assistant and citations \
+        cause: "Thinking or a tool call went into a user message, or a tool result, an image or a \
+                search result into an assistant message. Version `2026-10-21` also refuses documents from the assistant and citations \
                 from the user.",
         cure: "Keep a reply's blocks in its assistant message, and answer calls in the next user message.",
         evidence: [Observed, Docs("api/migration-2026-10-21")],
@@ -105,6 +105,26 @@ rules! {
         refusal: 400 "messages: List should have at most 100000 items",
         example: CHAT, "{'role'" => "<100,000 messages>\n    {'role'",
     }
+    PREFILL_WITH_FORMAT: Error "prefill-with-output-format" {
+        summary: "A reply is prefilled in a request that has an output format.",
+        cause: "The history ends with an earlier reply, or the client still prefills `{` to get JSON.",
+        cure: "End with a user message.",
+        evidence: [Observed],
+        refusal: 400 "Your API request included an `assistant` message in the final position, which would pre-fill the `assistant` response. When using output format, pre-filling the `assistant` response is not supported.",
+        example: STRICT ["sonnet-4-6" => "haiku-4-5"],
+            "tide?'}" => "tide?'},\n    {'role': 'assistant', 'content': 'At'}",
+    }
+    SYSTEM_CONTENT: Error "invalid-system-message" {
+        summary: "A `system` message is empty, or holds a block other than text and tool changes.",
+        cause: "A reminder with an attachment was given the role `system`.",
+        cure: "Put the attachment in the user message, and leave out an empty message.",
+        evidence: [Sdk, Observed],
+        refusal: 400 "{message}: role 'system' supports text, tool_addition, and tool_removal blocks only",
+        example: CHAT [
+            "sonnet-4-6" => "opus-5",
+            "tide?'}" => "tide?'},\n    {'role': 'system', 'content': [{'type': 'text', 'text': 'Use UTC.'}]}"
+        ], "'text', 'text': 'Use UTC.'" => "'image', 'source': {'type': 'file', 'file_id': 'file_1'}",
+    }
 }
 
 pub(crate) const MOST_MESSAGES: usize = 100_000;
@@ -125,15 +145,26 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
         if blocks.is_empty() && !is_prefill {
             add_empty(message, report);
         }
-        check_text(blocks.iter().copied(), "messages", is_prefill, report);
+        // What a token resumes goes back as it was served.
+        if !(is_prefill && request.resumes_by_token()) {
+            check_text(blocks.iter().copied(), "messages", is_prefill, report);
+        }
+        if message.role == Role::System {
+            check_system_content(blocks, report);
+        }
         if let Some((block, what, role)) =
             blocks.iter().find_map(|block| misplaced(request, *block))
         {
             let text = format_args!("{what} blocks belong in `{role}` messages");
-            report
+            let draft = report
                 .add(&BLOCK_IN_WRONG_ROLE, block, text)
                 .fill("{type}", &what)
                 .fill("{role}", role);
+            if block.is_type("image") {
+                draft.api_text(
+                    "{message}.content: 'image' blocks are not permitted within assistant turns.",
+                );
+            }
         }
     }
     check_system_messages(request, report);
@@ -148,7 +179,13 @@ fn add_empty(message: &Message<'_>, report: &mut Report<'_>) {
     let at = message.json.get("content").unwrap_or(message.json);
     if message.role == Role::User {
         report.add(&EMPTY_MESSAGE, at, "the user message is empty");
-    } else if message.json.non_null("output_config").is_none() {
+    } else if message.role == Role::System {
+        if message.json.non_null("output_config").is_none() {
+            report
+                .add(&SYSTEM_CONTENT, at, "the system message is empty")
+                .api_text("{message}: system content must contain at least one block");
+        }
+    } else {
         report.add_if_certain(false, &EMPTY_MESSAGE, at, "the message is empty").api_text(
             "{message}: all messages must have non-empty content except for the optional final assistant message",
         );
@@ -192,6 +229,11 @@ fn misplaced<'a>(request: &View<'_>, block: Block<'a>) -> Option<(Json<'a>, Stri
             ("`advisor_tool_result`".into(), "assistant")
         }
         (Role::Assistant, Type::ToolResult) => ("`tool_result`".into(), "user"),
+        (Role::Assistant, Type::Other)
+            if block.json.is_type("image") || block.json.is_type("search_result") =>
+        {
+            (format!("`{}`", block.type_name()), "user")
+        }
         (Role::Assistant, Type::Other) if is_new_version() && block.json.is_type("document") => {
             ("`document`".into(), "user")
         }
@@ -203,6 +245,17 @@ fn misplaced<'a>(request: &View<'_>, block: Block<'a>) -> Option<(Json<'a>, Stri
         _ => return None,
     };
     Some((block.json, what, role))
+}
+
+fn check_system_content(blocks: &[Block<'_>], report: &mut Report<'_>) {
+    let is_refused = |block: &&Block<'_>| match block.kind {
+        Type::Other => block.json.is_type("image") || block.json.is_type("document"),
+        kind => kind != Type::Text,
+    };
+    if let Some(block) = blocks.iter().find(is_refused) {
+        let text = format_args!("a system message cannot hold a `{}` block", block.type_name());
+        report.add(&SYSTEM_CONTENT, block.json, text);
+    }
 }
 
 fn check_system_messages(request: &View<'_>, report: &mut Report<'_>) {
@@ -229,7 +282,9 @@ fn check_system_messages(request: &View<'_>, report: &mut Report<'_>) {
             }
         }
         may_follow = first.role == Role::User
-            || blocks.last().is_some_and(|block| block.kind == Type::ServerResult);
+            || blocks
+                .last()
+                .is_some_and(|block| matches!(block.kind, Type::ServerResult | Type::Compaction));
     }
 }
 
@@ -251,6 +306,9 @@ fn check_prefill(request: &View<'_>, report: &mut Report<'_>) {
             model.id
         );
         report.add(&PREFILL_UNSUPPORTED, first.json.get("role").unwrap_or(first.json), text);
+    } else if let Some(format) = request.output_format().filter(|_| !blocks.iter().all(is_empty)) {
+        let text = "the reply is prefilled, but the request has an output format";
+        report.add(&PREFILL_WITH_FORMAT, last.json, text).earlier(format);
     } else if let Some(text) = last.text()
         && text.as_str().is_some_and(|text| text.ends_with(char::is_whitespace))
     {

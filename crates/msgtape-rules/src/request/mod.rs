@@ -1,27 +1,36 @@
 //! Rules over one request.
 
+pub(crate) mod batches;
+pub(crate) mod builtin_tools;
 pub(crate) mod caching;
 pub(crate) mod client_calls;
+pub(crate) mod compaction;
 pub(crate) mod fields;
 pub(crate) mod headers;
+pub(crate) mod media;
 pub(crate) mod messages;
 pub(crate) mod parameters;
+pub(crate) mod platforms;
 mod report;
+pub(crate) mod results;
 mod schema;
 pub(crate) mod schemas;
 pub(crate) mod server_calls;
+pub(crate) mod strict;
 mod summary;
 pub(crate) mod thinking;
 pub(crate) mod thinking_blocks;
+pub(crate) mod tool_search;
 pub(crate) mod tools;
 mod view;
 
 use msgtape_protocol::json::{Document, Json};
 
+use crate::conversation::threads;
 use crate::{Finding, RequestContext};
 pub(crate) use report::Report;
 pub(crate) use summary::{Elided, Summary};
-pub(crate) use view::{Block, Message, Role, Type, View};
+pub(crate) use view::{Block, Message, Role, Type, View, is_set};
 
 /// Checks a parsed request body and its headers. Findings come in about the order in which the API
 /// validates, so the first error is the one that it would most likely answer with.
@@ -43,7 +52,7 @@ pub(crate) fn parse<'a>(
     context: &RequestContext<'_>,
 ) -> Result<Document<'a>, Vec<Finding>> {
     if !context.endpoint.takes_messages() {
-        return Err(headers::check(context));
+        return Err([headers::check(context), batches::check(body, context)].concat());
     }
     fields::parse(body).map_err(|finding| {
         let mut findings = headers::check(context);
@@ -65,7 +74,11 @@ pub(crate) fn check(request: &View<'_>) -> Vec<Finding> {
     parameters::check(request, &mut report);
     thinking::check(request, &mut report);
     tools::check(request, &mut report);
+    builtin_tools::check(request, &mut report);
     schemas::check(request, &mut report);
+    compaction::check(request, &mut report);
+    platforms::check(request, &mut report);
+    threads::check_fields(request, &mut report);
     if messages_are_readable {
         messages::check(request, &mut report);
         if !report.has_finding_of(&messages::BLOCK_IN_WRONG_ROLE) {
@@ -73,6 +86,9 @@ pub(crate) fn check(request: &View<'_>) -> Vec<Finding> {
             server_calls::check(request, &mut report);
         }
         thinking_blocks::check(request, &mut report);
+        results::check(request, &mut report);
+        tool_search::check(request, &mut report);
+        media::check(request, &mut report);
         caching::check(request, &mut report);
     }
     report.findings

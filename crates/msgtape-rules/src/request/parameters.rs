@@ -1,7 +1,7 @@
 //! Output limits, sampling and effort.
 
 use msgtape_protocol::json::Json;
-use msgtape_protocol::{Model, ThinkingMode};
+use msgtape_protocol::{Model, ModelFeature, ThinkingMode};
 
 use super::{Report, View};
 use crate::Endpoint;
@@ -62,19 +62,65 @@ rules! {
         example: CHAT ["sonnet" => "opus", "4096," => "4096, 'output_config': {'effort': 'high'},"],
             "'high'" => "'xhigh'",
     }
+    TEMPERATURE_WITH_TOP_P: Error "temperature-with-top-p" {
+        summary: "Both `temperature` and `top_p` are set, on a model that takes only one.",
+        cause: "The client sends a default for each. Even two default values are refused.",
+        cure: "Leave one of them out.",
+        evidence: [Observed],
+        refusal: 400 "`temperature` and `top_p` cannot both be specified for this model. Please use only one.",
+        example: CHAT ["4096," => "4096, 'temperature': 1,"], "1," => "1, 'top_p': 1,",
+    }
+    PARAMETER_UNSUPPORTED: Error "parameter-unsupported" {
+        summary: "The model has no `inference_geo`, or no fast mode.",
+        cause: "One setting is shared by several models.",
+        cure: "Leave the parameter out for this model.",
+        evidence: [Observed],
+        refusal: 400 "'{model}' does not support inference_geo.",
+        example: CHAT ["4096," => "4096, 'inference_geo': 'us',"], "sonnet-4-6" => "haiku-4-5",
+    }
+    INVALID_STOP_SEQUENCE: Error "invalid-stop-sequence" {
+        summary: "A stop sequence is empty or only whitespace, or they are over 2,500 characters in all.",
+        cause: "A line break is a common stop sequence with other providers.",
+        cure: "Leave it out, and cut the reply in the client.",
+        evidence: [Observed],
+        refusal: 400 "stop_sequences: each stop sequence must contain non-whitespace",
+        example: CHAT ["4096," => "4096, 'stop_sequences': ['END'],"], "END" => r"\n",
+    }
+    INVALID_USER_ID: Error "invalid-user-id" {
+        summary: "`metadata.user_id` is an email address, or has more than 512 characters.",
+        cause: "A gateway passes on the user's login.",
+        cure: "Send a hash or another opaque id.",
+        evidence: [Observed],
+        refusal: 400 "{path}: user_id appears to contain an email address. Please send a uuid or hash value instead.",
+        example: CHAT ["4096," => "4096, 'metadata': {'user_id': 'u-17'},"], "u-17" => "ann@example.com",
+    }
 }
+
+const LEAST_TASK_BUDGET: u32 = 20_000;
+const LONGEST_STOP_SEQUENCES: usize = 2500;
+const LONGEST_USER_ID: usize = 512;
 
 pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     if request.context.endpoint == Endpoint::Messages {
         check_max_tokens(request, report);
         check_sampling(request, report);
+        check_model_features(request, report);
+        check_stop_sequences(request, report);
+        check_user_id(request, report);
     }
     if let Some(model) = request.model
         && let Some(effort) = request.root.pointer("/output_config/effort")
         && let Some(level) = model.rejected_efforts.iter().find(|level| effort.is_str(level))
     {
         let text = format_args!("`{}` has no effort level `{level}`", model.id);
-        report.add(&EFFORT_UNSUPPORTED, effort, text).fill("{level}", level);
+        let draft = report.add(&EFFORT_UNSUPPORTED, effort, text).fill("{level}", level);
+        if model.rejected_efforts.iter().any(|level| level == "low") {
+            draft.api_text("This model does not support the effort parameter.");
+        }
+    }
+    if let Some(total) = request.root.pointer("/output_config/task_budget/total") {
+        let text = "`task_budget.total` must be at least 20,000 tokens for this model.";
+        check_at_least(total, LEAST_TASK_BUDGET, text, report);
     }
 }
 
@@ -98,28 +144,104 @@ pub(super) fn check_output_limit(
 
 /// Reports an integer that is below `minimum`.
 pub(super) fn check_minimum(value: Json<'_>, minimum: u32, report: &mut Report<'_>) {
+    check_at_least(
+        value,
+        minimum,
+        "{path}: Input should be greater than or equal to {minimum}",
+        report,
+    );
+}
+
+/// The same, where the API has a text of its own.
+pub(super) fn check_at_least(
+    value: Json<'_>,
+    minimum: u32,
+    api_text: &str,
+    report: &mut Report<'_>,
+) {
     if value.raw().parse::<i64>().is_ok_and(|number| number < i64::from(minimum)) {
         report
             .add(&VALUE_OUT_OF_RANGE, value, format_args!("{} is less than {minimum}", value.raw()))
-            .api_text("{path}: Input should be greater than or equal to {minimum}")
+            .api_text(api_text)
             .fill("{minimum}", minimum);
+    }
+}
+
+fn check_model_features(request: &View<'_>, report: &mut Report<'_>) {
+    let field = |key| request.root.non_null(key);
+    if let Some(model) = request.model_without(ModelFeature::TemperatureWithTopP)
+        && let Some((temperature, top_p)) = field("temperature").zip(field("top_p"))
+        && top_p.as_f64().is_some_and(|top_p| top_p >= 0.0)
+        && !request.context.is_new_version()
+    {
+        let text = format_args!("`{}` takes `temperature` or `top_p`, but not both", model.id);
+        report.add(&TEMPERATURE_WITH_TOP_P, top_p, text).earlier(temperature);
+    }
+    let fast = field("speed").filter(|speed| speed.is_str("fast"));
+    for (feature, value, name) in [
+        (ModelFeature::InferenceGeo, field("inference_geo"), "inference_geo"),
+        (ModelFeature::FastMode, fast, "the `speed` parameter"),
+    ] {
+        if let Some((model, value)) = request.model_without(feature).zip(value) {
+            let text = format!("'{}' does not support {name}", model.id);
+            report.add(&PARAMETER_UNSUPPORTED, value, &text).api_text(&format!("{text}."));
+        }
+    }
+}
+
+fn check_stop_sequences(request: &View<'_>, report: &mut Report<'_>) {
+    let mut length = 0;
+    for at in request.root.list("stop_sequences") {
+        let Some(sequence) = at.as_str() else { continue };
+        length += sequence.chars().count();
+        if sequence.trim().is_empty() {
+            report.add(&INVALID_STOP_SEQUENCE, at, "the stop sequence has no visible character");
+        } else if length > LONGEST_STOP_SEQUENCES {
+            let text =
+                format_args!("the stop sequences pass {LONGEST_STOP_SEQUENCES} characters here");
+            report
+                .add(&INVALID_STOP_SEQUENCE, at, text)
+                .api_text("stop_sequences: total length: 0..2,500");
+            return;
+        }
+    }
+}
+
+fn check_user_id(request: &View<'_>, report: &mut Report<'_>) {
+    let Some(at) = request.root.pointer("/metadata/user_id") else { return };
+    let id = at.as_str().unwrap_or_default();
+    let is_plain = |part: &str| {
+        !part.is_empty() && part.chars().all(|it| it.is_ascii_alphanumeric() || "._+-".contains(it))
+    };
+    let is_email =
+        |(name, host): (&str, &str)| is_plain(name) && is_plain(host) && host.contains('.');
+    if id.split_once('@').is_some_and(is_email) {
+        report.add(&INVALID_USER_ID, at, "the user id is an email address");
+    } else if id.chars().count() > LONGEST_USER_ID {
+        report
+            .add(
+                &INVALID_USER_ID,
+                at,
+                format_args!("the user id has over {LONGEST_USER_ID} characters"),
+            )
+            .api_text("{path}: String should have at most 512 characters");
     }
 }
 
 fn check_max_tokens(request: &View<'_>, report: &mut Report<'_>) {
     let Some(max_tokens) = request.root.get("max_tokens") else { return };
     check_minimum(max_tokens, 0, report);
-    if request.context.has_beta("output-") != Some(true) {
+    // The beta for longer output is mostly used in batches.
+    if !request.context.has_beta("output-").unwrap_or(request.context.is_in_batch) {
         check_output_limit(max_tokens, request.model, report);
     }
     if max_tokens.as_u64() != Some(0) {
         return;
     }
-    let has_format = request.root.pointer("/output_config/format").is_some_and(|it| !it.is_null());
     let conflicts = [
         ("stream", request.is_streamed()),
         ("thinking", request.thinks_manually()),
-        ("output_config", has_format),
+        ("output_config", request.output_format().is_some()),
         ("tool_choice", request.forced_tool_choice().is_some()),
     ];
     if let Some((field, _)) = conflicts.into_iter().find(|(_, applies)| *applies)
@@ -152,6 +274,9 @@ fn check_sampling(request: &View<'_>, report: &mut Report<'_>) {
         } else if name != "top_k" && !(0.0..=1.0).contains(&number) {
             let text = format_args!("`{name}` is {number}, outside 0 to 1");
             report.add_if_certain(!is_off, &VALUE_OUT_OF_RANGE, value, text);
+        } else if number < -1.0 {
+            let text = format_args!("`{name}` is {number}, below -1");
+            report.add(&VALUE_OUT_OF_RANGE, value, text).api_text("{path}: range: -1..100,000,000");
         } else if let Some(model) = request.model.filter(|model| !model.sampling && !is_default) {
             let text = format_args!("`{}` takes only the default `{name}`", model.id);
             report.add(&SAMPLING_UNSUPPORTED, value, text);

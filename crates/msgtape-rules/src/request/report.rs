@@ -110,6 +110,14 @@ impl Draft<'_, '_> {
         self.fill(placeholder, message)
     }
 
+    /// Sets the refusal's `error.details.error_code`.
+    pub fn error_code(mut self, code: &str) -> Self {
+        if let Some((Finding { refusal: Some(refusal), .. }, _)) = &mut self.0 {
+            refusal.error.error_code = Some(code.into());
+        }
+        self
+    }
+
     /// Fills in one `{placeholder}` of the API's text.
     pub fn fill(mut self, placeholder: &str, value: impl Display) -> Self {
         if let Some((finding, _)) = &mut self.0 {

@@ -1,16 +1,14 @@
-//! The JSON Schemas of tools and of the output format.
+//! The JSON Schemas of tools.
 
-use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::HashSet;
 
 use msgtape_protocol::json::{Json, Kind};
-use msgtape_protocol::limits;
 
-use super::{Report, View};
+use super::{Report, View, is_set, strict};
 use crate::rule::rules;
 
 rules! {
-    "JSON Schemas";
+    "Tool schemas";
 
     NOT_AN_OBJECT_SCHEMA: Error "tool-schema-not-object" {
         summary: "A tool's `input_schema` does not have the type `object`.",
@@ -20,88 +18,55 @@ rules! {
         refusal: 400 "{object}.type: Field required",
         example: TOOL_LOOP, "{'type': 'object'}" => "{'properties': {}}",
     }
-    TOO_MANY_STRICT_TOOLS: Error "too-many-strict-tools" {
-        summary: "More than 20 tools are strict.",
-        cause: "`strict` is set on every tool.",
-        cure: "Keep it for the tools that need it.",
-        evidence: [Observed],
-        refusal: 400 "Too many strict tools ({count}). The maximum number of strict tools supported is 20.",
-        example: STRICT, "{'name'" => "<20 strict tools>\n    {'name'",
+    ROOT_COMBINATOR: Error "tool-schema-root-combinator" {
+        summary: "A tool's `input_schema` has `oneOf`, `allOf` or `anyOf` at its top level.",
+        cause: "The schema says that one of several parameters is required.",
+        cure: "Say that in the description, or move the union into a property.",
+        evidence: [Observed, Issue("langchain-ai/langchain/issues/39271")],
+        refusal: 400 "{tool}.custom.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top level",
+        example: TOOL_LOOP, "'object'}" => "'object', 'anyOf': [{'required': ['port']}, {'required': ['buoy']}]}",
     }
-    SCHEMAS_TOO_COMPLEX: Error "strict-schemas-too-complex" {
-        summary: "Strict schemas have over 24 optional or over 16 union-typed parameters in all.",
-        cause: "Many fields are optional or nullable.",
-        cure: "Make fields required, or make fewer tools strict.",
-        evidence: [Observed],
-        refusal: 400 "Schemas contains too many optional parameters ({count}), which would make grammar compilation inefficient.",
-        example: STRICT, "{'port'" => "{<24 properties> 'port'",
+    INVALID_SCHEMA: Error "tool-schema-invalid" {
+        summary: "A tool's `input_schema` is not valid JSON Schema of draft 2020-12.",
+        cause: "It is in an older draft, with a list as `items` or a boolean as `required` or \
+                `exclusiveMinimum`, or it names a type such as `int`. A null keyword is a warning.",
+        cure: "Write the keyword that the finding names as draft 2020-12 has it.",
+        evidence: [Observed, Issue("anthropics/claude-code/issues/86664")],
+        refusal: 400 "{tool}.custom.input_schema: JSON schema is invalid. It must match JSON Schema draft 2020-12 (https://json-schema.org/draft/2020-12).",
+        example: TOOL_LOOP ["'object'}" => "'object', 'properties': {'at': {'type': 'array', 'prefixItems': [{'type': 'number'}]}}}"],
+            "prefixItems" => "items",
     }
-    CIRCULAR_SCHEMA: Error "circular-schema" {
-        summary: "A strict schema refers to itself.",
-        cause: "It describes a tree or a linked list.",
-        cure: "Unroll it to a fixed depth, or turn `strict` off.",
+    INVALID_PROPERTY_NAME: Error "invalid-property-name" {
+        summary: "A tool's parameter is not named with 1 to 64 letters, digits, `_`, `.` or `-`.",
+        cause: "The name comes from an HTTP API, such as `$filter` or `ids[]`.",
+        cure: "Rename it, and map it back when the tool is called.",
         evidence: [Observed],
-        refusal: 400 "{owner}: Invalid schema: Circular reference detected in schema definitions: {name} -> {name}.",
-        example: STRICT,
-            "'Port': {'type': 'string'}" => "'Port': {'type': 'array', 'items': {'$ref': '#/$defs/Port'}}",
-    }
-    OPEN_OBJECT: Error "schema-object-left-open" {
-        summary: "An object in a strict schema does not set `additionalProperties` to false.",
-        cause: "JSON Schema allows more properties by default. In a strict tool this is a warning, \
-                since the refusal has been recorded only for output formats.",
-        cure: "Set it on every object in the schema.",
-        evidence: [Observed],
-        refusal: 400 "{owner}: For 'object' type, 'additionalProperties' must be explicitly set to false",
-        example: STRICT, ", 'additionalProperties': false" => "",
-    }
-    BOOLEAN_SUBSCHEMA: Error "boolean-subschema" {
-        summary: "A property of a strict schema is just `true` or `false`.",
-        cause: "A generator wrote `true` for a field that takes any value.",
-        cure: "Give the property a type.",
-        evidence: [Observed],
-        refusal: 400 "{owner}: For 'object' type, property 'properties' is not supported",
-        example: STRICT, "{'$ref': '#/$defs/Port'}" => "true",
+        refusal: 400 "{tool}.custom.input_schema.properties: Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'",
+        example: TOOL_LOOP ["'object'}" => "'object', 'properties': {'ports': {'type': 'array'}}}"], "ports" => "ports[]",
     }
 }
 
-const MOST_STRICT_TOOLS: usize = 20;
-const MOST_OPTIONAL: usize = 24;
-const MOST_UNIONS: usize = 16;
-const OUTPUT_SCHEMA: &str = "output_config.format.schema";
+const TYPES: [&str; 7] = ["object", "array", "string", "integer", "number", "boolean", "null"];
+const LONGEST_PROPERTY: usize = 64;
 
 pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
-    let (mut strict, mut totals) = (Vec::new(), Totals::default());
-    for (at, tool) in request.root.list("tools").enumerate() {
-        let is_set = |key| tool.get(key).and_then(Json::as_bool) == Some(true);
+    let mut strict_tools = Vec::new();
+    for (index, tool) in request.root.list("tools").enumerate() {
         let is_custom = tool.non_null("type").is_none_or(|name| name.is_str("custom"));
         let Some(schema) = tool.get("input_schema").filter(|_| is_custom) else { continue };
+        let findings = report.findings.len();
+        if is_object_schema(schema, report) {
+            check_root(schema, report);
+        }
         // Whether a deferred tool is compiled with the others is not known.
-        if is_object_schema(schema, report) && is_set("strict") && !is_set("defer_loading") {
-            strict.push(tool);
-            Walk::new(schema, Some(at), &mut totals).visit(schema, 0, report);
+        if is_set(tool, "strict")
+            && !is_set(tool, "defer_loading")
+            && report.findings.len() == findings
+        {
+            strict_tools.push(strict::StrictTool { index, tool, schema });
         }
     }
-    if let Some(schema) = request.root.pointer("/output_config/format/schema") {
-        Walk::new(schema, None, &mut totals).visit(schema, 0, report);
-    }
-    if let Some(&excess) = strict.get(MOST_STRICT_TOOLS) {
-        let count = strict.len();
-        let text = format_args!("{count} tools are strict, and the limit is {MOST_STRICT_TOOLS}");
-        report.add(&TOO_MANY_STRICT_TOOLS, excess, text).fill("{count}", count);
-    } else if let Some(&excess) = totals.optional.get(MOST_OPTIONAL) {
-        let count = totals.optional.len();
-        let text =
-            format_args!("{count} parameters are optional, and the limit is {MOST_OPTIONAL}");
-        report.add(&SCHEMAS_TOO_COMPLEX, excess, text).fill("{count}", count);
-    } else if let Some(&excess) = totals.unions.get(MOST_UNIONS) {
-        let count = totals.unions.len();
-        let text =
-            format_args!("{count} parameters have union types, and the limit is {MOST_UNIONS}");
-        report
-            .add(&SCHEMAS_TOO_COMPLEX, excess, text)
-            .api_text("Schemas contains too many parameters with union types ({count} parameters with type arrays or anyOf).")
-            .fill("{count}", count);
-    }
+    strict::check(request, &strict_tools, report);
 }
 
 fn is_object_schema(schema: Json<'_>, report: &mut Report<'_>) -> bool {
@@ -124,99 +89,97 @@ fn is_object_schema(schema: Json<'_>, report: &mut Report<'_>) -> bool {
     false
 }
 
-/// The names of the properties that count toward each limit.
-#[derive(Default)]
-struct Totals<'a> {
-    optional: Vec<Json<'a>>,
-    unions: Vec<Json<'a>>,
+fn check_root(schema: Json<'_>, report: &mut Report<'_>) {
+    for (at, _) in schema.get("properties").into_iter().flat_map(Json::entries) {
+        let name = at.as_str().unwrap_or_default();
+        let is_allowed = |byte: u8| byte.is_ascii_alphanumeric() || b"_.-".contains(&byte);
+        if !(1..=LONGEST_PROPERTY).contains(&name.len()) || !name.bytes().all(is_allowed) {
+            report.add(
+                &INVALID_PROPERTY_NAME,
+                at,
+                format_args!("`{name}` is not a valid parameter name"),
+            );
+        }
+    }
+    for (key, value) in schema.fields().filter(|(_, value)| !value.is_null()) {
+        if matches!(&*key, "oneOf" | "allOf" | "anyOf") {
+            report.add(
+                &ROOT_COMBINATOR,
+                value,
+                format_args!("the schema has `{key}` at its top level"),
+            );
+        } else {
+            check_keyword(&key, value, report);
+        }
+    }
 }
 
-/// A walk over one strict schema that enters each definition once.
-struct Walk<'a, 'totals> {
-    /// The tool's index, or none for the output format.
-    tool: Option<usize>,
-    definitions: HashMap<(&'static str, Cow<'a, str>), Definition<'a>>,
-    totals: &'totals mut Totals<'a>,
+fn check_subschema(schema: Json<'_>, report: &mut Report<'_>) {
+    if !is_schema(schema) {
+        let text = format_args!("expected a schema, found {}", schema.kind());
+        report.add_if_certain(!schema.is_null(), &INVALID_SCHEMA, schema, text);
+    }
+    schema.fields().for_each(|(key, value)| check_keyword(&key, value, report));
 }
 
-#[derive(Clone, Copy)]
-enum Definition<'a> {
-    Unvisited(Json<'a>),
-    Entered,
-    Done,
+fn is_schema(value: Json<'_>) -> bool {
+    matches!(value.kind(), Kind::Object | Kind::Boolean)
 }
 
-impl<'a, 'totals> Walk<'a, 'totals> {
-    fn new(root: Json<'a>, tool: Option<usize>, totals: &'totals mut Totals<'a>) -> Self {
-        let mut definitions = HashMap::new();
-        for section in ["$defs", "definitions"] {
-            for (name, schema) in root.get(section).into_iter().flat_map(Json::fields) {
-                definitions.insert((section, name), Definition::Unvisited(schema));
-            }
+/// Holds one keyword to the draft's meta-schema, which allows any keyword that it does not know.
+fn check_keyword(key: &str, value: Json<'_>, report: &mut Report<'_>) {
+    let is = |kind| value.kind() == kind;
+    let (is_valid, expected) = match key {
+        "items"
+        | "additionalProperties"
+        | "contains"
+        | "not"
+        | "if"
+        | "then"
+        | "else"
+        | "propertyNames"
+        | "unevaluatedItems"
+        | "unevaluatedProperties" => {
+            value.fields().for_each(|(key, value)| check_keyword(&key, value, report));
+            (is_schema(value), "one schema")
         }
-        Self { tool, definitions, totals }
+        "properties" | "patternProperties" | "$defs" | "definitions" | "dependentSchemas" => {
+            value.fields().for_each(|(_, schema)| check_subschema(schema, report));
+            (is(Kind::Object), "an object")
+        }
+        "anyOf" | "oneOf" | "allOf" | "prefixItems" => {
+            value.items().for_each(|schema| check_subschema(schema, report));
+            (value.items().next().is_some(), "a list of at least one schema")
+        }
+        "type" => {
+            let is_type = |name: Json<'_>| TYPES.iter().any(|known| name.is_str(known));
+            let is_list = value.items().next().is_some() && value.items().all(is_type);
+            (
+                is_type(value) || is_list && are_distinct_names(value),
+                "a JSON type, or a list of distinct ones",
+            )
+        }
+        "required" => (are_distinct_names(value), "a list of distinct names"),
+        "enum" | "examples" => (is(Kind::Array), "a list"),
+        "minimum" | "maximum" | "exclusiveMinimum" | "exclusiveMaximum" => {
+            (is(Kind::Number), "a number")
+        }
+        "multipleOf" => (value.as_f64().is_some_and(|it| it > 0.0), "a number above 0"),
+        "minLength" | "maxLength" | "minItems" | "maxItems" | "minProperties" | "maxProperties" => {
+            (value.as_f64().is_some_and(|it| it >= 0.0 && it.fract() == 0.0), "a count")
+        }
+        "title" | "description" | "pattern" | "format" | "$ref" => (is(Kind::String), "a string"),
+        "uniqueItems" | "deprecated" | "readOnly" | "writeOnly" => (is(Kind::Boolean), "a boolean"),
+        _ => return,
+    };
+    if !is_valid {
+        let text = format_args!("`{key}` must be {expected}");
+        report.add_if_certain(!value.is_null(), &INVALID_SCHEMA, value, text);
     }
+}
 
-    fn owner(&self) -> String {
-        self.tool.map_or(OUTPUT_SCHEMA.into(), |index| format!("tools.{index}.custom"))
-    }
-
-    fn visit(&mut self, schema: Json<'a>, depth: usize, report: &mut Report<'_>) {
-        // References can chain without nesting.
-        if depth > limits::NESTING {
-            return;
-        }
-        if let Some(reference) = schema.get("$ref") {
-            self.follow(reference, depth, report);
-        }
-        let is_closed = schema.get("additionalProperties").and_then(Json::as_bool) == Some(false);
-        if schema.is_type("object") && !is_closed {
-            let text = "the object does not set `additionalProperties` to false";
-            let draft = report.add_if_certain(self.tool.is_none(), &OPEN_OBJECT, schema, text);
-            draft.fill("{owner}", self.owner());
-        }
-        self.visit_properties(schema, depth, report);
-        let branches = schema.list("anyOf").chain(schema.list("allOf")).chain(schema.get("items"));
-        branches.for_each(|branch| self.visit(branch, depth + 1, report));
-    }
-
-    fn visit_properties(&mut self, schema: Json<'a>, depth: usize, report: &mut Report<'_>) {
-        let mut required: Vec<_> = schema.list("required").filter_map(Json::as_str).collect();
-        required.sort_unstable();
-        for (key, property) in schema.get("properties").into_iter().flat_map(Json::entries) {
-            if property.kind() == Kind::Boolean {
-                let text = "a strict schema cannot have a boolean as a property";
-                report.add(&BOOLEAN_SUBSCHEMA, property, text).fill("{owner}", self.owner());
-            }
-            if required.binary_search(&key.as_str().unwrap_or_default()).is_err() {
-                self.totals.optional.push(key);
-            }
-            if property.list("anyOf").chain(property.list("type")).count() > 1 {
-                self.totals.unions.push(key);
-            }
-            self.visit(property, depth + 1, report);
-        }
-    }
-
-    fn follow(&mut self, reference: Json<'a>, depth: usize, report: &mut Report<'_>) {
-        let target = reference.as_str().unwrap_or_default();
-        let key = match target.rsplit_once('/') {
-            Some(("#/$defs", name)) => ("$defs", Cow::Owned(name.into())),
-            Some(("#/definitions", name)) => ("definitions", Cow::Owned(name.into())),
-            _ => return,
-        };
-        match self.definitions.get(&key).copied() {
-            Some(Definition::Unvisited(schema)) => {
-                self.definitions.insert(key.clone(), Definition::Entered);
-                self.visit(schema, depth + 1, report);
-                self.definitions.insert(key, Definition::Done);
-            }
-            Some(Definition::Entered) => {
-                let text = format_args!("the definition `{}` refers to itself", key.1);
-                let draft = report.add(&CIRCULAR_SCHEMA, reference, text);
-                draft.fill("{owner}", self.owner()).fill("{name}", key.1);
-            }
-            Some(Definition::Done) | None => {}
-        }
-    }
+fn are_distinct_names(list: Json<'_>) -> bool {
+    let mut seen = HashSet::new();
+    list.kind() == Kind::Array
+        && list.items().all(|name| name.as_str().is_some_and(|name| seen.insert(name)))
 }

@@ -82,12 +82,11 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
             && matches!(&*name, "advisor" | "web_search" | "web_fetch");
         let draft = if interruption.is_some() {
             let text = format_args!("the `{name}` call has no result, yet the user's turn goes on");
-            report.add_if_certain(
-                block.json.is_type("server_tool_use"),
-                &CALL_WITHOUT_RESULT,
-                block.json,
-                text,
-            )
+            let draft = report.add(&CALL_WITHOUT_RESULT, block.json, text);
+            match block.json.is_type("mcp_tool_use") {
+                true => draft.api_text("{message}: `mcp_tool_use` with id `{id}` was found without a corresponding `mcp_tool_result` block"),
+                false => draft,
+            }
         } else if needs_its_tool
             && *lacked.entry(name.clone()).or_insert_with(|| tools::lacks_tool(request, &name))
         {
@@ -112,7 +111,7 @@ fn pair<'a>(
     mut on_stray: impl FnMut(Block<'a>, Option<OpenCall<'a>>),
 ) -> Vec<OpenCall<'a>> {
     let mut open = HashMap::<Cow<'a, str>, OpenCall<'a>>::new();
-    let mut uninterrupted = Vec::new();
+    let (mut uninterrupted, mut declined) = (Vec::new(), Vec::new());
     for &block in &request.blocks {
         match (block.kind, block.role) {
             (Type::ServerCall, _) => {
@@ -133,6 +132,8 @@ fn pair<'a>(
                     on_stray(block, call);
                 }
             }
+            // The next model does not take up what the one that declined left open.
+            (Type::Fallback, _) => declined.append(&mut uninterrupted),
             (kind, Role::User) if kind != Type::ToolResult => {
                 for id in uninterrupted.drain(..) {
                     open.entry(id).and_modify(|call| call.interruption = Some(block.json));
@@ -140,6 +141,9 @@ fn pair<'a>(
             }
             _ => {}
         }
+    }
+    for id in declined {
+        open.remove(&id);
     }
     let mut open: Vec<_> = open.into_values().collect();
     open.sort_by_key(|call| call.block.json.span().start);

@@ -1,6 +1,6 @@
 //! All that the rules need to know of the parts of a request that they do not read again.
 
-use super::{Block, Role, Type, caching};
+use super::{Block, Role, Type, caching, media};
 use crate::conversation::prefix::History;
 use msgtape_protocol::outline::Id;
 
@@ -25,7 +25,9 @@ pub(crate) struct Summary {
     /// Whether each cache breakpoint lasts an hour. One too many is enough to know of.
     pub breakpoints: Vec<bool>,
     pub adds_tools: bool,
+    pub media: media::Tally,
     pub compactions: usize,
+    pub has_signed_compaction: bool,
     pub open_server_calls: usize,
     /// Whether the assistant has spoken since the last user turn without a tool result.
     pub is_in_loop: bool,
@@ -45,6 +47,8 @@ impl Summary {
         }
         for block in blocks {
             self.signed.push(*block);
+            block.with_parts().for_each(|part| self.media.add(part));
+            self.has_signed_compaction |= block.is_signed_compaction();
             self.adds_tools |= block.adds_tools();
             if self.breakpoints.len() <= caching::MOST_BREAKPOINTS {
                 self.breakpoints.extend(block.breakpoint().map(caching::lasts_an_hour));

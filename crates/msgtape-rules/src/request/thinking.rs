@@ -56,6 +56,18 @@ rules! {
             "4096," => "4096, 'thinking': {'type': 'disabled'}, 'output_config': {'effort': 'high'},"
         ], "'high'" => "'max'",
     }
+    EFFORT_CHANGED: Error "effort-changed-without-thinking" {
+        summary: "A `system` message changes the effort while thinking is off.",
+        cause: "Some models take a new effort level within a conversation only while they think.",
+        cure: "Keep one level, or turn thinking on.",
+        evidence: [Docs("api/errors")],
+        refusal: 400 "{message}: output_config.effort '{level}' differs from the '{before}' in effect before it; effort cannot change when thinking is disabled on this model.",
+        example: CHAT [
+            "sonnet-4-6" => "haiku-5-5",
+            "4096," => "4096, 'thinking': {'type': 'disabled'}, 'output_config': {'effort': 'high'},",
+            "tide?'}" => "tide?'},\n    {'role': 'system', 'content': [], 'output_config': {'effort': 'high'}}"
+        ], "'high'" => "'low'",
+    }
 }
 
 pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
@@ -75,10 +87,24 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     } else if mode != ThinkingMode::Adaptive
         && request.model.is_some_and(|model| model.thinks_above_high_effort)
         && let Some(effort) = request.root.pointer("/output_config/effort")
-        && let Some(level) = ["xhigh", "max"].into_iter().find(|level| effort.is_str(level))
     {
+        check_effort(request, thinking, effort, report);
+    }
+}
+
+fn check_effort(request: &View<'_>, thinking: Json<'_>, effort: Json<'_>, report: &mut Report<'_>) {
+    let Some(level) = effort.as_str() else { return };
+    let mut later =
+        request.messages.iter().filter_map(|it| it.json.pointer("/output_config/effort"));
+    if matches!(&*level, "xhigh" | "max") {
         let text = format_args!("effort `{level}` needs thinking on this model");
         report.add(&EFFORT_NEEDS_THINKING, effort, text).earlier(thinking).fill("{level}", level);
+    } else if let Some(changed) = later.find(|it| !it.is_null() && !it.is_str(&level)) {
+        report
+            .add(&EFFORT_CHANGED, changed, "the effort changes while thinking is off")
+            .earlier(effort)
+            .fill("{level}", changed.as_str().unwrap_or_default())
+            .fill("{before}", level);
     }
 }
 

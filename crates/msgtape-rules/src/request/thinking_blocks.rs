@@ -2,8 +2,6 @@
 
 use std::collections::HashMap;
 
-use msgtape_protocol::ThinkingMode;
-
 use super::{Block, Report, Role, Type, View, messages};
 use crate::rule::rules;
 use crate::shape::is_scrubbed;
@@ -97,6 +95,9 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
 fn check_seals(request: &View<'_>, blocks: &[Block<'_>], report: &mut Report<'_>) {
     let has_several = blocks.iter().filter(|block| block.kind == Type::Thinking).count() > 1;
     let mut seen = HashMap::new();
+    // A model that declines can be stopped before it has signed its thinking.
+    let fallback = blocks.iter().rfind(|block| block.kind == Type::Fallback);
+    let declined_until = fallback.map_or(0, |block| block.json.span().start);
     for (block, seal) in blocks.iter().filter_map(|block| Some((block, block.seal()?))) {
         if seal.is_str("") {
             let is_claude = request.root.text("model").is_some_and(|id| id.contains("claude"));
@@ -108,7 +109,8 @@ fn check_seals(request: &View<'_>, blocks: &[Block<'_>], report: &mut Report<'_>
                 ),
                 Some(_) => ("the signature is empty", INVALID_SIGNATURE),
             };
-            report.add_if_certain(is_claude, &SIGNATURE_EMPTY, seal, text).api_text(api_text);
+            let is_certain = is_claude && seal.span().start > declined_until;
+            report.add_if_certain(is_certain, &SIGNATURE_EMPTY, seal, text).api_text(api_text);
         } else if has_several && !is_scrubbed(seal.raw())
             // The text counts too, since a recording may have one placeholder for every signature.
             && let Some(first) = seen.insert((seal.raw(), block.json.text("thinking")), block.json)
@@ -119,10 +121,7 @@ fn check_seals(request: &View<'_>, blocks: &[Block<'_>], report: &mut Report<'_>
 }
 
 fn check_endings(request: &View<'_>, report: &mut Report<'_>) {
-    let is_off = match request.thinking_mode() {
-        Some(mode) => mode == ThinkingMode::Disabled,
-        None => request.model.is_some_and(|model| !model.thinks_by_default),
-    };
+    let is_off = request.has_thinking_off();
     let is_refused_prefill = report.has_finding_of(&messages::PREFILL_UNSUPPORTED);
     let mut turns = request.turns().peekable();
     while let Some((first, blocks)) = turns.next() {

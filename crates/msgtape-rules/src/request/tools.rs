@@ -1,6 +1,7 @@
 //! Tool definitions and `tool_choice`.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
 
 use msgtape_protocol::json::Json;
 use msgtape_protocol::{ADVISOR_TOOL_TYPE, AdvisorPairError};
@@ -55,6 +56,14 @@ rules! {
         refusal: 400 "{tool}.model: '{advisor}' cannot be used as an advisor when the request model is '{executor}'",
         example: ADVISED, "opus-4-8" => "sonnet-4-6",
     }
+    FORCED_WITHOUT_TOOLS: Error "forced-call-without-tools" {
+        summary: "`tool_choice` is `any`, but there are no tools.",
+        cause: "The tools were filtered out, and the choice stayed.",
+        cure: "Leave `tool_choice` out too.",
+        evidence: [Observed],
+        refusal: 400 "tool_choice.any may only be specified while providing tools",
+        example: CHAT, "4096," => "4096, 'tool_choice': {'type': 'any'},",
+    }
 }
 
 const LONGEST_NAME: usize = 128;
@@ -85,6 +94,10 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
             choice,
             text,
         );
+    } else if choice.is_type("any")
+        && ToolNames::of(request).is_some_and(|names| names.0.is_empty())
+    {
+        report.add(&FORCED_WITHOUT_TOOLS, choice, "a call is forced, but there is no tool to call");
     } else if let Some(at) = choice.get("name")
         && let Some(name) = at.as_str().filter(|name| lacks_tool(request, name))
     {
@@ -93,18 +106,27 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     }
 }
 
-/// Whether the request surely has no such tool. Threads, toolsets, MCP servers and system messages
-/// can all bring tools that `tools` does not name, and so can code execution.
+/// The names of all of a request's tools.
+pub(super) struct ToolNames<'a>(HashSet<Cow<'a, str>>);
+
+impl<'a> ToolNames<'a> {
+    /// `None` where threads, toolsets, MCP servers or system messages may bring other tools.
+    pub fn of(request: &View<'a>) -> Option<Self> {
+        if request.has_unlisted_tools() || request.root.list("mcp_servers").next().is_some() {
+            return None;
+        }
+        request.root.list("tools").map(|tool| tool.text("name")).collect::<Option<_>>().map(Self)
+    }
+
+    /// Code execution comes with other tools, and under several names.
+    pub fn lack(&self, name: &str) -> bool {
+        !self.0.contains(name) && (self.0.is_empty() || !name.ends_with("code_execution"))
+    }
+}
+
+/// Whether the request surely has no such tool.
 pub(super) fn lacks_tool(request: &View<'_>, name: &str) -> bool {
-    let may_be_it = |tool: Json<'_>| {
-        tool.get("name").is_none_or(|known| known.is_str(name))
-            || name.ends_with("code_execution") && tool.non_null("type").is_some()
-    };
-    request.continued_thread().is_none()
-        && request.root.list("mcp_servers").next().is_none()
-        && !request.root.list("tools").any(may_be_it)
-        && !request.elided.history.adds_tools
-        && !request.blocks.iter().any(|block| block.adds_tools())
+    ToolNames::of(request).is_some_and(|names| names.lack(name))
 }
 
 fn check_advisor(request: &View<'_>, tool: Json<'_>, report: &mut Report<'_>) {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use msgtape_protocol::json::{Json, Kind};
-use msgtape_protocol::{BlockKind, Model, ThinkingMode};
+use msgtape_protocol::{BlockKind, Model, ModelFeature, ThinkingMode};
 
 use super::Elided;
 use crate::RequestContext;
@@ -54,6 +54,8 @@ pub(crate) enum Type {
     ServerCall,
     ServerResult,
     Compaction,
+    /// Marks where one model declined and another took over.
+    Fallback,
     Other,
 }
 
@@ -143,13 +145,39 @@ impl<'a> View<'a> {
             .filter(|choice| choice.is_type("any") || choice.is_type("tool"))
     }
 
+    /// The output format, under its present name or its older one.
+    pub fn output_format(&self) -> Option<Json<'a>> {
+        let current = self.root.get("output_config").and_then(|config| config.non_null("format"));
+        current.or(self.root.non_null("output_format"))
+    }
+
+    /// The model, if it is known to lack `feature`.
+    pub fn model_without(&self, feature: ModelFeature) -> Option<&'a Model> {
+        self.model.filter(|model| model.lacks.contains(&feature))
+    }
+
+    /// Whether thinking is known to be off.
+    pub fn has_thinking_off(&self) -> bool {
+        match self.thinking_mode() {
+            Some(mode) => mode == ThinkingMode::Disabled,
+            None => self.model.is_some_and(|model| !model.thinks_by_default),
+        }
+    }
+
+    /// Whether there may be tools that `tools` does not list.
+    pub fn has_unlisted_tools(&self) -> bool {
+        self.continued_thread().is_some()
+            || self.elided.history.adds_tools
+            || self.blocks.iter().any(|block| block.adds_tools())
+    }
+
     pub fn max_tokens(&self) -> Option<(Json<'a>, u64)> {
         let value = self.root.get("max_tokens")?;
         Some((value, value.as_u64()?))
     }
 
     pub fn is_streamed(&self) -> bool {
-        self.root.get("stream").and_then(Json::as_bool) == Some(true)
+        is_set(self.root, "stream")
     }
 }
 
@@ -185,6 +213,24 @@ impl<'a> Block<'a> {
         (self.kind == Type::Thinking).then(|| {
             self.json.get(if self.json.is_type("thinking") { "signature" } else { "data" })
         })?
+    }
+
+    /// The block, and if it is a tool result, the blocks inside it.
+    pub fn with_parts(self) -> impl Iterator<Item = Json<'a>> {
+        let parts = (self.kind == Type::ToolResult).then(|| self.json.list("content"));
+        std::iter::once(self.json).chain(parts.into_iter().flatten())
+    }
+
+    /// Whether it is a summary that was asked for, which replaces the messages before it.
+    pub fn is_signed_compaction(self) -> bool {
+        self.kind == Type::Compaction
+            && ["signature", "content"].iter().all(|key| self.json.non_null(key).is_some())
+    }
+
+    /// Whether it is a call that running code made to a client tool.
+    pub fn is_called_by_code(self) -> bool {
+        self.kind == Type::ToolUse
+            && self.json.non_null("caller").is_some_and(|caller| !caller.is_type("direct"))
     }
 
     /// Its `cache_control`. A result and its parts end at one place in the prompt.
@@ -224,6 +270,7 @@ impl Type {
             BlockKind::AdvisorCall | BlockKind::ServerCall => Self::ServerCall,
             BlockKind::AdvisorResult | BlockKind::ServerResult => Self::ServerResult,
             BlockKind::Compaction => Self::Compaction,
+            BlockKind::Fallback => Self::Fallback,
             _ if block.kind() == Kind::String => Self::Text,
             _ => match block.text("type").as_deref() {
                 Some("tool_result") => Self::ToolResult,
@@ -232,4 +279,9 @@ impl Type {
             },
         }
     }
+}
+
+/// Whether the object has `true` under `key`.
+pub(crate) fn is_set(object: Json<'_>, key: &str) -> bool {
+    object.get(key).and_then(Json::as_bool) == Some(true)
 }

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use msgtape_protocol::json::Json;
+use msgtape_protocol::platform::Platform;
 
-use crate::request::{View, server_calls};
+use crate::request::{Role, View, is_set, server_calls};
 use crate::{Endpoint, RequestContext};
 
 /// What a request lets its response do. The default is an unknown request to `/v1/messages`, and a
@@ -12,6 +13,9 @@ use crate::{Endpoint, RequestContext};
 #[derive(Debug, Clone, Default)]
 pub struct Asked {
     pub(crate) endpoint: Endpoint,
+    pub(crate) platform: Platform,
+    /// Whether the response goes on with a turn that may already have calls.
+    pub(crate) resumes: bool,
     pub(crate) stream: Option<bool>,
     pub(crate) stop_sequences: Option<Vec<String>>,
     /// The server calls that await their results, by id, and whether each is to the advisor.
@@ -32,20 +36,24 @@ impl Asked {
         Self { endpoint, ..Self::default() }
     }
 
+    pub(crate) fn without_body(context: &RequestContext<'_>) -> Self {
+        Self { platform: context.platform(), ..Self::unknown(context.endpoint) }
+    }
+
     pub(crate) fn of(request: &View<'_>) -> Self {
         let has_whole_history = request.continued_thread().is_none() && !request.resumes_by_token();
         let pending = server_calls::pending(request).map(|call| {
             let is_advisor = call.block.json.get("name").is_some_and(|name| name.is_str("advisor"));
             (call.id.into_owned(), is_advisor)
         });
-        let is_eager = |tool: &Json<'_>| {
-            tool.get("eager_input_streaming").and_then(Json::as_bool) == Some(true)
-        };
+        let is_eager = |tool: &Json<'_>| is_set(*tool, "eager_input_streaming");
         let eager_tools = request.root.list("tools").filter(is_eager);
         let stop_sequences = request.root.list("stop_sequences").filter_map(Json::as_str);
         let all_eager = request.context.has_beta("fine-grained-tool-streaming-");
         Self {
             endpoint: request.context.endpoint,
+            platform: request.context.platform(),
+            resumes: request.messages.last().is_none_or(|last| last.role == Role::Assistant),
             stream: Some(request.is_streamed()),
             stop_sequences: has_whole_history.then(|| stop_sequences.map(Into::into).collect()),
             pending: has_whole_history.then(|| pending.collect()),

@@ -90,6 +90,13 @@ rules! {
   ], 'stop_reason': 'end_turn', 'usage': {'input_tokens': 60, 'output_tokens': 9}\n}\n"],
             "    {'type': 'advisor_tool_result', 'tool_use_id': 'srvtoolu_1', 'content': {'type': 'advisor_result', 'text': 'Wait.'}},\n" => "",
     }
+    NAMELESS_CALL: Error "response-call-without-name" {
+        summary: "A call's `name` is empty.",
+        cause: "A translator started the block before the upstream had sent the name.",
+        cure: "Hold the block back until the name is known, or the next request is refused.",
+        evidence: [Issue("router-for-me/CLIProxyAPI/pull/2926")],
+        example: STREAM, "'name':'get_tide'" => "'name':''",
+    }
 }
 
 #[derive(Debug, Default)]
@@ -158,6 +165,14 @@ impl Blocks {
                     self.is_called_by_code =
                         start.non_null("caller").is_some_and(|it| !it.is_type("direct"));
                 }
+                if let Some(name) = start.get("name").filter(|name| name.is_str("")) {
+                    report.add(
+                        &NAMELESS_CALL,
+                        report.cursor.spot(name),
+                        None,
+                        "the call has no name",
+                    );
+                }
                 self.call(&id, at.kind, spot, report);
             }
             (_, Some(id)) if is_result => {
@@ -165,6 +180,11 @@ impl Blocks {
                 self.result(&id, at.kind, spot, asked);
                 // The calls that running code made to the client are over when its result comes.
                 self.first_client_call.take_if(|_| self.is_called_by_code);
+            }
+            // What the model that declined left unfinished is of no further use.
+            _ if at.kind == BlockKind::Fallback => {
+                (self.first_client_call, self.unsigned) = (None, None);
+                self.calls.retain(|_, call| !call.is_open);
             }
             _ => report.has_gap |= at.kind.is_call() || is_result,
         }

@@ -38,13 +38,23 @@ pub struct ResponseChecker<'a> {
     cut: Option<Defect>,
     /// The `message_delta` that gave the stop reason, after which no block may go on.
     closing: Option<Spot>,
+    /// Input that is not JSON, of tools that may stream it unchecked.
+    doubtful_inputs: Vec<Defect>,
 }
 
 impl<'a> ResponseChecker<'a> {
     /// A checker for the response to `asked`.
     pub fn new(asked: &'a Asked) -> Self {
         let (report, blocks, outcome) = Default::default();
-        Self { asked, report, blocks, outcome, cut: None, closing: None }
+        Self {
+            asked,
+            report,
+            blocks,
+            outcome,
+            cut: None,
+            closing: None,
+            doubtful_inputs: Vec::new(),
+        }
     }
 
     /// The findings, in the order of the body. Call it after
@@ -67,6 +77,13 @@ impl<'a> ResponseChecker<'a> {
 
     #[cold]
     fn finish(&mut self, round: &Round) {
+        let is_to_be_run = round.stop_reason.as_deref() == Some("tool_use");
+        for defect in std::mem::take(&mut self.doubtful_inputs) {
+            self.add_defect(
+                &defect,
+                if is_to_be_run { Severity::Error } else { Severity::Warning },
+            );
+        }
         let is_aborted = round.ending == Ending::ClientAbort;
         match self.cut.take() {
             Some(cut) => {
@@ -117,7 +134,7 @@ impl Listener for ResponseChecker<'_> {
                 match self.asked.is_eager(self.blocks.tool_with_bad_input(index)) {
                     Some(true) => {}
                     Some(false) => self.add_defect(defect, Severity::Error),
-                    None => self.add_defect(defect, Severity::Warning),
+                    None => self.doubtful_inputs.push(defect.clone()),
                 }
             }
             _ => self.add_defect(defect, Severity::Error),

@@ -44,6 +44,14 @@ rules! {
             "< 200" => "> POST /v1/messages\n{'model': 'claude-sonnet-5', 'max_tokens': 64, 'messages': [{'role': 'user', 'content': 'Hi'}]}\n< 200"
         ], "64," => "64, 'stream': true,",
     }
+    ID_REUSED: Warning "message-id-reused" {
+        summary: "Two different responses in a row have the same id.",
+        cause: "A gateway gives every message one id. Some clients then merge the turns.",
+        cure: "Give each response an id of its own.",
+        evidence: [Issue("Accio-Lab/Dressage/issues/39")],
+        example: THREAD ["> POST /v1/messages\n{\n  'model': 'claude-sonnet-5', 'max_tokens': 4096,\n  'thread': {'type': 'continue', 'previous_message_id': 'msg_2'},\n  'messages': [{'role': 'user', 'content': 'And tomorrow?'}]\n}\n" => ""],
+            "msg_2" => "msg_1",
+    }
 }
 
 const ENVELOPE: Shape = object! {

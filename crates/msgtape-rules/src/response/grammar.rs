@@ -124,7 +124,7 @@ rules! {
     INVALID_TOOL_INPUT: Error "tool-input-not-json" {
         summary: "A call's input fragments do not join to a JSON object.",
         cause: "A fragment was lost or sent twice. It is legal after `max_tokens`, and for a tool with \
-                eager input streaming; if the request or its headers are unknown, it is a warning.",
+                eager input streaming. If that is unknown, it is an error only under the stop reason `tool_use`.",
         cure: "Pass on each fragment once. In a client, do not run the call.",
         evidence: [Docs("agents-and-tools/tool-use/fine-grained-tool-streaming"), Sdk],
         example: STREAM [

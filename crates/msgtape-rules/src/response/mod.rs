@@ -32,7 +32,8 @@ pub(crate) fn check_with(
     listener: &mut impl Listener,
 ) -> Vec<Finding> {
     let mut findings = if is_failure(response) {
-        envelope::check_error(response)
+        // Each platform has errors and statuses of its own.
+        if asked.platform.is_first_party() { envelope::check_error(response) } else { Vec::new() }
     } else if asked.endpoint == Endpoint::Messages {
         let mut checker = ResponseChecker::new(asked);
         let round = response.parse(&mut (&mut checker, listener));

@@ -155,7 +155,7 @@ impl Outcome {
             (Some("end_turn"), call @ Some(_)) => {
                 report.add(&CALL_AT_END_TURN, at, call, "the turn ends although a tool was called");
             }
-            (Some("tool_use"), None) => {
+            (Some("tool_use"), None) if !asked.resumes => {
                 report.add(
                     &NO_CALL,
                     at,

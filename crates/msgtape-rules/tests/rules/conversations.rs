@@ -9,7 +9,7 @@ const PREFIX: &str = "thinking-prefix-changed";
 fn exchange(history: &str, reply: &str) -> String {
     let text = format!(
         "> POST /v1/messages\n{{'model': 'claude-opus-5-6', 'max_tokens': 64, 'messages': \
-         [{{'role': 'user', 'content': 'Hi'}}{history}]}}\n< 200\n{{'id': 'msg_1', 'type': 'message', \
+         [{{'role': 'user', 'content': 'Hi'}}{history}]}}\n< 200\n{{'id': 'REDACTED', 'type': 'message', \
          'role': 'assistant', 'model': 'claude-opus-5-6', 'content': [{reply}], \
          'stop_reason': 'end_turn', 'usage': {{'input_tokens': 1, 'output_tokens': 1}}}}\n"
     );

@@ -82,7 +82,11 @@ proptest! {
     ) {
         let [mut said, mut answers] = history(&reply);
         let check = |said: &[String], answers: &[String]| {
-            check_request_body(request(&prompt, said, answers).as_bytes(), &Default::default())
+            let body = request(&prompt, said, answers);
+            let mut findings = check_request_body(body.as_bytes(), &Default::default());
+            // Each message here ends with text, so that it is never left empty.
+            findings.retain(|finding| finding.rule.id != "text-after-tool-use");
+            findings
         };
         prop_assert_eq!(check(&said, &answers), []);
         prop_assume!(corrupt(said.iter_mut().chain(&mut answers), corruption, which, ","));

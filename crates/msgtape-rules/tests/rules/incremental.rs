@@ -54,6 +54,17 @@ const EDITS: &[(&str, &str)] = &[
     ("'Be brief.'", "' '"),
     ("'type':'object'", "'type':'array'"),
     ("'Tides'", "'Edited'"),
+    ("'name':'get_tide','description'", "'name':'get_wind','description'"),
+    ("'content':'14:20'", "'content':[{'type':'tool_reference','tool_name':'get_tide'}]"),
+    (
+        "'type':'text','text':'Go on",
+        "'type':'document','source':{'type':'file','file_id':'f'},'title':'",
+    ),
+    (
+        "'type':'text','text':'Go on",
+        "'type':'document','source':{'type':'file','file_id':'f'},'citations':{'enabled':true},'title':'",
+    ),
+    ("'content':'So far'", "'content':'So far','signature':'c2ln'"),
 ];
 
 #[derive(Debug, Clone)]
@@ -183,9 +194,9 @@ proptest! {
 
 #[test]
 fn every_example_gets_its_verdict_when_outlined_and_sent_twice() {
-    for rule in
-        Rule::all().filter(|rule| !["request-too-large", "too-many-messages"].contains(&rule.id))
-    {
+    for rule in Rule::all().filter(|rule| {
+        !["request-too-large", "too-many-messages", "image-too-large"].contains(&rule.id)
+    }) {
         let exchanges = read(&(rule.example.passing() + &rule.example.failing()));
         let verdicts = |all: Vec<Vec<Finding>>| verdicts(&all.concat());
         assert_eq!(

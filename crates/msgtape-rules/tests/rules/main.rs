@@ -5,5 +5,7 @@ mod corruption;
 mod examples;
 mod incremental;
 mod requests;
+mod sdk_flows;
 mod streams;
 mod transcript;
+mod variants;

@@ -39,8 +39,9 @@ fn counting_tokens_takes_a_prefill_and_no_max_tokens() {
 
 #[test]
 fn a_running_call_may_have_more_results() {
+    let wait = ("'tools': [", "'tools': [{'type': 'wait_20261101', 'name': 'wait'},");
     let running = ("'14:20'},", "'14:20', 'status': 'running'},");
-    assert_finds(&failing("duplicate-tool-result", &[running]), &[]);
+    assert_finds(&failing("duplicate-tool-result", &[running, wait]), &[]);
 }
 
 #[test]

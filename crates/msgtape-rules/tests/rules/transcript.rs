@@ -1,5 +1,6 @@
 //! Runs every rule on a transcript in the form of the rules' examples.
 
+use msgtape_protocol::platform::Platform;
 use msgtape_protocol::{Exchange, Request, Response};
 use msgtape_rules::{Conversation, Finding, Rule};
 
@@ -19,6 +20,7 @@ pub fn check(transcript: &str) -> Vec<Finding> {
 pub fn read(transcript: &str) -> Vec<Exchange> {
     let request = |(line, rest): Section<'_>| {
         let (method, path) = line.split_once(' ').unwrap();
+        let (platform, path) = Platform::split_mount(path).unwrap_or((Platform::Anthropic, path));
         let (header_lines, body) = rest.split_at(rest.find('{').unwrap_or(0));
         let pairs = header_lines.lines().map(|line| line.split_once(": ").unwrap());
         let headers = (!header_lines.is_empty()).then(|| pairs.collect());
@@ -26,6 +28,7 @@ pub fn read(transcript: &str) -> Vec<Exchange> {
             method: method.into(),
             path: path.into(),
             headers,
+            platform,
             body: Some(expand(body).into()),
             ..Request::default()
         }
@@ -77,6 +80,9 @@ fn expand(body: &str) -> Vec<u8> {
         "0xFF" => vec![0xff],
         "128 MB" => vec![b'a'; 128_000_000],
         "100,000 messages" => br#"{"role":"user","content":"Hi"},"#.repeat(100_000),
+        "10 MB" => vec![b'A'; 10 << 20],
+        "600 images" => br#"{"type":"image","source":{"type":"file","file_id":"f"}},"#.repeat(600),
+        "20 images" => br#"{"type":"image","source":{"type":"file","file_id":"f"}},"#.repeat(20),
         "24 properties" => numbered(24, r#""p#":{"type":"string"},"#),
         "20 strict tools" => numbered(
             20,
