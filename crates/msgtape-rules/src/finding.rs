@@ -7,6 +7,7 @@ use msgtape_protocol::ApiError;
 use serde::Serialize;
 
 use crate::Rule;
+use crate::path::Path;
 
 pub(crate) const MOST_OF_A_KIND: usize = 20;
 const LONGEST_TEXT: usize = 240;
@@ -32,7 +33,7 @@ pub struct Finding {
 }
 
 /// How sure it is that something is broken.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Severity {
     /// Worth knowing, and no reason to fail.
@@ -45,6 +46,7 @@ pub enum Severity {
 
 /// A place in a request or a response.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Location {
     /// The number of an earlier exchange, as given to the [`Conversation`](crate::Conversation).
     /// `None` is the exchange under check.
@@ -56,6 +58,8 @@ pub struct Location {
     /// The place in words: `messages.1.content.0`, `event 7`, or a header's name. It is empty for
     /// a whole body.
     pub label: String,
+    /// In a request's body, the JSON pointer of the value, or of the field whose key is meant.
+    pub pointer: String,
 }
 
 /// A part of an exchange.
@@ -104,7 +108,11 @@ impl Finding {
 
 impl Location {
     pub(crate) fn new(body: Body, span: Range<usize>, label: impl Into<String>) -> Self {
-        Self { exchange: None, body, span, label: clipped(label.into()) }
+        Self { exchange: None, body, span, label: clipped(label.into()), pointer: String::new() }
+    }
+
+    pub(crate) fn in_request(span: Range<usize>, path: &Path<'_>) -> Self {
+        Self { pointer: path.pointer(), ..Self::new(Body::Request, span, path.plain()) }
     }
 }
 
@@ -115,12 +123,12 @@ pub(crate) fn has_room(findings: &[Finding], rule: &Rule, severity: Severity) ->
     findings.iter().filter(alike).count() < MOST_OF_A_KIND
 }
 
-/// Messages quote ids and names, which can be of any length.
-fn clipped(mut text: String) -> String {
-    if let Some((end, _)) = text.char_indices().nth(LONGEST_TEXT) {
-        text.replace_range(end.., "…");
-    }
-    text
+/// Messages quote ids and names, which can be of any length. No word is cut, since whoever prints
+/// the message might not recognise half of a secret.
+fn clipped(text: String) -> String {
+    let Some((end, _)) = text.char_indices().nth(LONGEST_TEXT) else { return text };
+    let is_in_word = |it: char| it.is_ascii_graphic() && !"`'\"".contains(it);
+    format!("{}...", text[..end].trim_end_matches(is_in_word))
 }
 
 impl fmt::Display for Finding {

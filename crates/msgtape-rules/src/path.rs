@@ -53,6 +53,12 @@ impl<'doc> Path<'doc> {
         self.first(usize::MAX)
     }
 
+    /// Such as `/messages/1/content/0/id`.
+    pub fn pointer(&self) -> String {
+        let escaped = |step: &Step<'_>| step.name.replace('~', "~0").replace('/', "~1");
+        self.0.iter().flat_map(|step| ["/".into(), escaped(step)]).collect()
+    }
+
     /// The plain path, cut to so many steps.
     pub fn first(&self, steps: usize) -> String {
         self.0.iter().take(steps).map(|step| &*step.name).collect::<Vec<_>>().join(".")

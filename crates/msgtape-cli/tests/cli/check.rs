@@ -1,7 +1,7 @@
 use std::path::{Path, PathBuf};
 
 use msgtape_protocol::StreamWriter;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::support::{Finished, Sandbox, finish};
 
@@ -165,4 +165,47 @@ fn recorded_escape_sequences_and_markup_stay_text() {
         );
         assert!(format != "junit" || shown.matches("</failure>").count() == 1);
     }
+}
+
+#[test]
+fn no_part_of_a_key_is_printed_wherever_the_excerpt_or_the_message_is_cut() {
+    let key = format!("sk-ant-api03-{}AA", "Zq7Xw2Lk9Vb4".repeat(8));
+    let sandbox = Sandbox::new();
+    for gap in (0..260).step_by(20) {
+        let space = " ".repeat(gap);
+        let request = json!({
+            "model": "m", "max_tokens": 1, "system": format!("{key}{space}"), "temperature": 2,
+            "tools": [{"name": format!("{space} {key}"), "input_schema": {"type": "object"}}],
+            "messages": [{"role": "user", "content": "Hi", format!("{space}{key}"): 1}],
+        });
+        sandbox.write(&format!("requests/{gap}.json"), request.to_string());
+    }
+    for format in ["human", "json", "junit"] {
+        let shown = sandbox.run(&["check", "requests", "--format", format]).stdout;
+        assert!(shown.contains("REDACTED") && !shown.contains("Zq7X"), "{shown}");
+    }
+}
+
+#[test]
+fn a_fault_in_a_tape_is_shown_once_in_the_file_that_holds_it() {
+    let mut messages = vec![json!({"role": "user", "content": "When is high tide? ".repeat(400)})];
+    let mut entries = Vec::new();
+    for text in ["One", "", "Three", "Four"] {
+        messages.push(json!({"role": "assistant", "content": "Soon"}));
+        messages.push(json!({"role": "user", "content": [{"type": "text", "text": text}]}));
+        let body = json!({"model": "m", "max_tokens": 1, "messages": messages}).to_string();
+        entries.push(json!({
+            "request": {"method": "POST", "url": "https://api.anthropic.com/v1/messages", "headers": [], "postData": {"text": body}},
+            "response": {"status": 529, "headers": [], "content": {"text": r#"{"type":"error","error":{"type":"overloaded_error","message":"No"}}"#}},
+        }));
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("talk.har", json!({"log": {"entries": entries}}).to_string());
+    let imported = sandbox.run(&["import", "talk.har", "--out", "tapes"]);
+    assert_eq!(imported.status, 0, "{imported:?}");
+    let run = sandbox.run(&["check", "tapes", "--format", "json"]);
+    assert_eq!(rules(&run), ["empty-text-block"]);
+    let found = &findings(&run)[0];
+    assert!(found["path"].as_str().unwrap().ends_with("002.request.txt"), "{found}");
+    assert!(sandbox.run(&["check", "tapes"]).stdout.contains(r#""""#));
 }

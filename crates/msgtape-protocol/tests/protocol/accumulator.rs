@@ -84,7 +84,7 @@ fn an_incomplete_block_leaves_the_content_and_a_fallback_takes_its_index() {
     assert_eq!(refused["content"], json!([]));
     assert_eq!(
         refused["incomplete_content"],
-        json!([{"type": "incomplete_text", "text": "I can"}])
+        json!([{"type": "incomplete_text", "text": "I can", "citations": null}])
     );
 
     let fallen_back = Trace::of(
@@ -96,7 +96,7 @@ fn an_incomplete_block_leaves_the_content_and_a_fallback_takes_its_index() {
     );
     assert_eq!(fallen_back.reply.defects, []);
     assert_eq!(fallen_back.message()["model"], "other");
-    assert_eq!(fallen_back.message().get("incomplete_content"), None);
+    assert_eq!(fallen_back.message()["incomplete_content"], json!([]));
     assert_eq!(fallen_back.reply.message.text(), "Sure");
 }
 
@@ -131,4 +131,25 @@ fn empty_fragments_leave_the_input_of_the_start_event() {
         let body = stream().start(start).delta(Delta::InputJson("")).stop().finish("tool_use");
         assert_eq!(Trace::of(body).message()["content"][0]["input"], input);
     }
+}
+
+#[test]
+fn each_kind_of_incomplete_block_is_written_as_the_sdks_write_it() {
+    let incomplete = |start: &str, delta| {
+        let stop = object(r#"{"type":"content_block_stop","index":0,"incomplete":true}"#);
+        let body = stream().start(object(start)).delta(delta).event(&stop).finish("max_tokens");
+        Trace::of(body).message()["incomplete_content"].clone()
+    };
+    assert_eq!(
+        incomplete(
+            r#"{"type":"tool_use","id":"t","name":"f","input":{}}"#,
+            Delta::InputJson("{ }")
+        ),
+        json!([{"type": "incomplete_tool_use", "tool_use_id": "t", "name": "f", "partial_json": "{ }"}])
+    );
+    assert_eq!(
+        incomplete(r#"{"type":"thinking","thinking":"","signature":""}"#, Delta::Thinking("So")),
+        json!([{"type": "incomplete_thinking", "thinking": "So"}])
+    );
+    assert_eq!(incomplete(r#"{"type":"future"}"#, Delta::Text("So")), json!([]));
 }

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use msgtape_protocol::json::Json;
 use msgtape_protocol::{Model, PrefixCheck};
 
 use super::digest;
@@ -45,9 +44,6 @@ pub(crate) struct History {
     last_seal: Option<Id>,
 }
 
-/// Fields that clients add or drop on the way back, and that do not reach the model as content.
-const INCIDENTAL: [&str; 3] = ["caller", "citations", "is_error"];
-
 impl Prefix {
     pub fn of(request: &View<'_>, history: History) -> Self {
         let (system, tools) = preamble(request);
@@ -58,7 +54,8 @@ impl Prefix {
 impl History {
     pub fn push(&mut self, block: Block<'_>) {
         if !matches!(block.kind, Type::Thinking | Type::Fallback) {
-            self.content = self.content.then(Id::of([block.role as u8])).then(block_digest(block));
+            self.content =
+                self.content.then(Id::of([block.role as u8])).then(digest::of_block(block.json));
         } else if let Some(seal) = block.seal() {
             self.last_seal = Some(digest::of_string(Some(seal)));
         }
@@ -160,36 +157,7 @@ fn bound_prefix<'a>(origin: &'a Origin, request: &View<'_>) -> Option<&'a Prefix
 
 /// The digests of `system` and `tools`.
 fn preamble(request: &View<'_>) -> (Id, Id) {
-    let system = request.elided.system.unwrap_or_else(|| system_digest(request.root.get("system")));
-    (system, request.elided.tools.unwrap_or_else(|| tools_digest(request.root.get("tools"))))
-}
-
-/// A string and a single text block are the same content, also inside a tool result.
-fn block_digest(block: Block<'_>) -> Id {
-    match (block.text(), block.kind) {
-        (Some(text), _) => digest::of_string(Some(text)),
-        (_, Type::ToolResult) => {
-            let parts = Block::all_in(block.json.get("content"), block.role).map(block_digest);
-            parts.fold(digest::of_string(block.json.get("tool_use_id")), Id::then)
-        }
-        _ => digest::of_fields(block.json, &INCIDENTAL),
-    }
-}
-
-pub(super) fn system_digest(system: Option<Json<'_>>) -> Id {
-    let is_billing = |block: &Block<'_>| {
-        block.text().is_some_and(|text| text.raw().starts_with("\"x-anthropic-billing-header:"))
-    };
-    let blocks = Block::all_in(system, Role::System).filter(|block| !is_billing(block));
-    blocks.map(block_digest).fold(Id::default(), Id::then)
-}
-
-/// A deferred tool is outside the prompt until something refers to it.
-pub(super) fn tools_digest(tools: Option<Json<'_>>) -> Id {
-    let is_loaded =
-        |tool: &Json<'_>| tool.get("defer_loading").and_then(Json::as_bool) != Some(true);
-    let tools = tools.into_iter().flat_map(Json::items).filter(is_loaded);
-    tools
-        .map(|tool| digest::of_fields(tool, &["type", "defer_loading"]))
-        .fold(Id::default(), Id::then)
+    let system =
+        request.elided.system.unwrap_or_else(|| digest::of_system(request.root.get("system")));
+    (system, request.elided.tools.unwrap_or_else(|| digest::of_tools(request.root.get("tools"))))
 }

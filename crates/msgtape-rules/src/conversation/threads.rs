@@ -57,7 +57,7 @@ pub(crate) fn check_fields(request: &View<'_>, report: &mut Report<'_>) {
 }
 
 pub(super) fn fixed_fields(request: &View<'_>) -> Vec<Id> {
-    let digest = |key| request.root.non_null(key).map(digest::of_json).unwrap_or_default();
+    let digest = |key| digest::of_setting(request.root, key);
     request.root.non_null("thread").map(|_| FIXED_FIELDS.map(digest).into()).unwrap_or_default()
 }
 

@@ -8,7 +8,7 @@ use msgtape_protocol::json::{Json, Kind, splice};
 use msgtape_protocol::outline::{Id, IdMap, Messages, Outline, Part};
 use msgtape_protocol::{PrefixCheck, limits};
 
-use super::prefix;
+use super::digest;
 use crate::RequestContext;
 use crate::request::messages::MOST_MESSAGES;
 use crate::request::{Elided, Role, Summary, Type, View};
@@ -196,7 +196,7 @@ impl Stub {
     fn of_system(system: Json<'_>) -> Self {
         let texts = system.items().filter_map(|block| block.get("text")).chain([system]);
         let texts = texts.filter(|text| text.kind() == Kind::String && !text.is_str(""));
-        Self::new(system, prefix::system_digest(Some(system)), texts.map(|text| (text, r#""-""#)))
+        Self::new(system, digest::of_system(Some(system)), texts.map(|text| (text, r#""-""#)))
     }
 
     fn of_tools(tools: Json<'_>) -> Self {
@@ -207,7 +207,7 @@ impl Stub {
             _ => None,
         };
         let edits = tools.items().flat_map(Json::fields).filter_map(stand_in);
-        Self::new(tools, prefix::tools_digest(Some(tools)), edits)
+        Self::new(tools, digest::of_tools(Some(tools)), edits)
     }
 
     fn new<'a>(

@@ -62,6 +62,7 @@ fn check_params(
             && has_room(&report.findings, finding.rule, finding.severity)
         {
             for place in [Some(&mut finding.at), finding.earlier.as_mut()].into_iter().flatten() {
+                place.pointer.insert_str(0, &format!("/requests/{index}/params"));
                 place.label =
                     format!("requests.{index}.params.{}", place.label).trim_end_matches('.').into();
             }

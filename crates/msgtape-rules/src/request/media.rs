@@ -47,6 +47,15 @@ rules! {
         refusal: 400 "Only HTTPS URLs are supported.",
         example: MEDIA, "https:" => "http:",
     }
+    INVALID_FILE_ID: Error "invalid-file-id" {
+        summary: "A `file_id` is not an id from the Files API.",
+        cause: "It is a file's name, or another provider's id.",
+        cure: "Upload the file, and send the id that begins with `file_`.",
+        evidence: [Observed],
+        refusal: 400 "Invalid file source id",
+        example: MEDIA ["'url', 'url': 'https://example.com/tides.pdf'" => "'file', 'file_id': 'file_1'"],
+            "file_1" => "tides.pdf",
+    }
     TOO_MANY_BYTES: Error "image-too-large" {
         summary: "An image is over 10 MB as base64, or over 5 MB on Bedrock and Vertex.",
         cause: "A photo or a screenshot was sent as it was. The limit counts the encoded text.",
@@ -91,8 +100,9 @@ rules! {
     }
 }
 
-/// The rules that a recorder breaks when it shortens or replaces a file's data to save space.
-pub(crate) static OF_DATA: [&Rule; 3] = [&WRONG_MEDIA_TYPE, &NOT_BASE64, &UNREADABLE];
+/// The rules that a recorder breaks when it shortens or replaces a file's data or id.
+pub(crate) static OF_DATA: [&Rule; 4] =
+    [&INVALID_FILE_ID, &WRONG_MEDIA_TYPE, &NOT_BASE64, &UNREADABLE];
 
 const LONGEST_SIDE: usize = 8000;
 const MANY_IMAGES: usize = 20;
@@ -205,6 +215,10 @@ fn check_source(request: &View<'_>, block: Json<'_>, source: Json<'_>, report: &
         && !is_scrubbed(&url)
     {
         report.add(&NOT_HTTPS, at, "the URL does not begin with `https://`");
+    } else if let Some(at) = source.get("file_id")
+        && let Some(id) = at.as_str().filter(|id| !id.starts_with("file_") && !is_scrubbed(id))
+    {
+        report.add(&INVALID_FILE_ID, at, format_args!("`{id}` does not begin with `file_`"));
     } else if source.get("content").is_some_and(|it| it.is_str("") || it.raw() == "[]") {
         report
             .add(&UNREADABLE, source, "the document is empty")

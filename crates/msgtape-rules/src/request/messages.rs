@@ -253,7 +253,7 @@ fn check_system_content(blocks: &[Block<'_>], report: &mut Report<'_>) {
         kind => kind != Type::Text,
     };
     if let Some(block) = blocks.iter().find(is_refused) {
-        let text = format_args!("a system message cannot hold a `{}` block", block.type_name());
+        let text = format_args!("a system message cannot hold `{}` blocks", block.type_name());
         report.add(&SYSTEM_CONTENT, block.json, text);
     }
 }

@@ -8,7 +8,7 @@ use msgtape_protocol::json::Json;
 use super::View;
 use crate::finding::has_room;
 use crate::path::Path;
-use crate::{Body, Finding, Location, Refusal, Rule, Severity};
+use crate::{Finding, Location, Refusal, Rule, Severity};
 
 pub(crate) struct Report<'doc> {
     root: Json<'doc>,
@@ -50,7 +50,7 @@ impl<'doc> Report<'doc> {
             return Draft(None, self.root);
         }
         let path = Path::to(&at.span(), self.root).after_messages(self.elided);
-        let location = Location::new(Body::Request, at.span(), path.plain());
+        let location = Location::in_request(at.span(), &path);
         self.findings.push(Finding::new(rule, severity, location, text).refused());
         let draft = Draft(self.findings.last_mut().map(|finding| (finding, path)), self.root);
         draft.api_text(rule.refusal.map_or("", |(_, text)| text))
@@ -73,8 +73,8 @@ impl Draft<'_, '_> {
         if self.0.is_none() {
             return self;
         }
-        let label = Path::to(&place.span(), self.1).plain();
-        self.earlier_at(Location::new(Body::Request, place.span(), label))
+        let path = Path::to(&place.span(), self.1);
+        self.earlier_at(Location::in_request(place.span(), &path))
     }
 
     pub fn earlier_at(mut self, place: Location) -> Self {

@@ -83,7 +83,7 @@ fn check_error(result: Json<'_>, report: &mut Report<'_>) {
     let content = result.non_null("content");
     let is_empty_list = |it: Json<'_>| it.kind() == Kind::Array && it.items().next().is_none();
     if content.is_none_or(|content| content.is_str("") || is_empty_list(content)) {
-        // A result with no `content` at all has been seen to pass.
+        // A result with no `content` at all is not known to be refused.
         let text = "the result is an error, and has no content";
         report.add_if_certain(content.is_some(), &EMPTY_ERROR, result, text);
     } else if let Some(part) = result.list("content").find(|part| !part.is_type("text")) {

@@ -169,7 +169,7 @@ const WEB_SEARCH_RESULT: Shape = object! {
 };
 
 const WEB_PAGE: Shape =
-    object! { { url: Text, title: Text, encrypted_content: Text } { page_age: Text } };
+    object! { { url: Text, title: Text, encrypted_content: Name(usize::MAX) } { page_age: Text } };
 
 const ADVISOR_RESULT: Shape = object! {
     { tool_use_id: Text, content: crate::response::ADVICE } { cache_control: CACHE }

@@ -239,6 +239,9 @@ impl<'a, 'totals> Walk<'a, 'totals> {
                 | "dependentRequired" | "unevaluatedProperties" if !name.is_empty() => {
                     format!("For '{name}' type, property '{key}' is not supported")
                 }
+                _ if key.starts_with("x-") && name == "object" => {
+                    format!("For 'object' type, property '{key}' is not supported")
+                }
                 "minItems" if value.as_u64().is_some_and(|count| count > 1) => {
                     "For 'array' type, 'minItems' values other than 0 or 1 are not supported".into()
                 }

@@ -58,11 +58,11 @@ const EDITS: &[(&str, &str)] = &[
     ("'content':'14:20'", "'content':[{'type':'tool_reference','tool_name':'get_tide'}]"),
     (
         "'type':'text','text':'Go on",
-        "'type':'document','source':{'type':'file','file_id':'f'},'title':'",
+        "'type':'document','source':{'type':'file','file_id':'file_1'},'title':'",
     ),
     (
         "'type':'text','text':'Go on",
-        "'type':'document','source':{'type':'file','file_id':'f'},'citations':{'enabled':true},'title':'",
+        "'type':'document','source':{'type':'file','file_id':'file_1'},'citations':{'enabled':true},'title':'",
     ),
     ("'content':'So far'", "'content':'So far','signature':'c2ln'"),
 ];

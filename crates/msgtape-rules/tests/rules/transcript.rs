@@ -81,8 +81,12 @@ fn expand(body: &str) -> Vec<u8> {
         "128 MB" => vec![b'a'; 128_000_000],
         "100,000 messages" => br#"{"role":"user","content":"Hi"},"#.repeat(100_000),
         "10 MB" => vec![b'A'; 10 << 20],
-        "600 images" => br#"{"type":"image","source":{"type":"file","file_id":"f"}},"#.repeat(600),
-        "20 images" => br#"{"type":"image","source":{"type":"file","file_id":"f"}},"#.repeat(20),
+        "600 images" => {
+            br#"{"type":"image","source":{"type":"file","file_id":"file_1"}},"#.repeat(600)
+        }
+        "20 images" => {
+            br#"{"type":"image","source":{"type":"file","file_id":"file_1"}},"#.repeat(20)
+        }
         "24 properties" => numbered(24, r#""p#":{"type":"string"},"#),
         "20 strict tools" => numbered(
             20,

@@ -2,12 +2,13 @@
 
 use annotate_snippets::{AnnotationKind, Element, Level, Origin, Renderer, Snippet};
 use anstream::adapter::strip_str;
+use msgtape_protocol::text::inert;
 use msgtape_rules::{Finding, Location, Rule, Severity};
 use msgtape_tape::Body;
+use msgtape_tape::redact::Redactor;
 use serde::Serialize;
 
 use super::excerpt::{Excerpt, Window};
-use crate::terminal::inert;
 
 /// As JSON, it is one line of `--format json`.
 #[derive(Serialize)]
@@ -50,9 +51,9 @@ impl Diagnostic {
         let api_error = refusal.map(|refusal| ApiAnswer {
             status: refusal.status,
             r#type: refusal.error.error_type,
-            message: refusal.error.message,
+            message: hidden(&refusal.error.message),
         });
-        Self { at, rule, severity, message, earlier, api_error }
+        Self { at, rule, severity, message: hidden(&message), earlier, api_error }
     }
 
     pub fn render(&self, renderer: &Renderer) -> String {
@@ -86,9 +87,14 @@ impl Site {
             path: body.path.to_string_lossy().into_owned(),
             line: excerpt.line,
             column: excerpt.column,
-            place: place.label.clone(),
+            place: hidden(&place.label),
             excerpt: (place.span.end > 0).then_some(excerpt),
         }
+    }
+
+    /// Its file, line and column.
+    pub fn position(&self) -> (String, usize, usize) {
+        (self.path.clone(), self.line, self.column)
     }
 
     /// The origin is given apart, since a clipped line would put the column wrong.
@@ -102,6 +108,10 @@ impl Site {
         });
         [origin.into()].into_iter().chain(snippet).collect()
     }
+}
+
+fn hidden(text: &str) -> String {
+    Redactor::default().hide(text).into()
 }
 
 /// Recorded text must not start lines of its own, which could pass for ours.

@@ -2,10 +2,11 @@
 
 use std::ops::{ControlFlow, Range};
 
-use crate::terminal::inert;
+use msgtape_protocol::text::{clip, inert};
+use msgtape_tape::redact::{PLACEHOLDER, Redactor};
 
-/// Bytes kept on either side of a span's start.
-const REACH: usize = 512;
+/// Bytes kept on either side of a span's start: enough to recognise a whole private key.
+const REACH: usize = 16 * 1024;
 /// Characters shown before the span, of each of its lines, and after it.
 const BEFORE: usize = 32;
 const WITHIN: usize = 96;
@@ -77,13 +78,12 @@ impl Window {
             line -= line_feeds(&before[before.trim_ascii_end().len()..]);
             before = before.trim_ascii_end();
         }
-        let before = String::from_utf8_lossy(before);
-        let before = before.rsplit(['\n', '\r']).next().unwrap_or_default();
         if is_past_the_end {
-            column = before.chars().count() + 1;
+            column = last_line(&String::from_utf8_lossy(before)).chars().count() + 1;
         }
         let (within, after) = self.from_start.split_at(self.span.len().min(self.from_start.len()));
-        let (within, after) = (String::from_utf8_lossy(within), String::from_utf8_lossy(after));
+        let [before, within, after] = without_secrets([before, within, after]);
+        let before = last_line(&before);
         let mut lines: Vec<_> = within.lines().map(|line| head(line, WITHIN)).collect();
         let is_whole =
             lines.len() <= MOST_LINES && !lines.last().is_some_and(|line| line.ends_with(CUT));
@@ -104,10 +104,30 @@ fn line_feeds(bytes: &[u8]) -> usize {
 }
 
 fn head(line: &str, characters: usize) -> String {
-    match line.char_indices().nth(characters) {
-        Some((end, _)) => format!("{}{CUT}", inert(&line[..end])),
-        None => inert(line).into(),
-    }
+    inert(&clip(line, characters)).into()
+}
+
+fn last_line(text: &str) -> &str {
+    text.rsplit(['\n', '\r']).next().unwrap_or_default()
+}
+
+/// The pieces are searched as one text, since a secret may lie across their borders.
+fn without_secrets(pieces: [&[u8]; 3]) -> [String; 3] {
+    let pieces = pieces.map(String::from_utf8_lossy);
+    let whole = pieces.concat();
+    let secrets = Redactor::default().spans(&whole);
+    let mut end = 0;
+    pieces.map(|piece| {
+        let (mut kept, mut from) = (String::new(), end);
+        end += piece.len();
+        for secret in &secrets {
+            if secret.start < end && secret.end > from && from < end {
+                kept.extend([&whole[from..secret.start.max(from)], PLACEHOLDER]);
+                from = secret.end.min(end);
+            }
+        }
+        kept + &whole[from..end]
+    })
 }
 
 fn tail(line: &str, characters: usize) -> String {

@@ -1,9 +1,11 @@
 //! Runs the rules on one input.
 
+use std::collections::HashSet;
+
 use msgtape_import::load::{Input, Item, Stream};
 use msgtape_protocol::Catalog;
 use msgtape_rules::{Asked, Body, Conversation, Finding, Location, ResponseChecker, Rule};
-use msgtape_tape::{Error, Exchange, Tape};
+use msgtape_tape::{Error, Exchange, Located, Locator, Tape};
 
 use super::diagnostic::{Diagnostic, Site};
 use super::excerpt::Window;
@@ -67,15 +69,29 @@ impl Inspector<'_> {
 
     fn check_tape(&self, tape: &Tape) -> Vec<Diagnostic> {
         let mut conversation = Conversation::new(self.catalog).allowing(self.allowed);
-        let mut diagnostics = Vec::new();
+        let (mut diagnostics, mut locator) = (Vec::new(), Locator::default());
+        let mut reported = HashSet::new();
         for exchange in &tape.exchanges {
-            let site = |place: &Location| {
+            let mut site = |place: &Location| {
                 let numbered = |number| tape.exchanges.iter().find(|it| it.number == number);
-                site_in(place.exchange.and_then(numbered).unwrap_or(exchange), place)
+                site_in(place.exchange.and_then(numbered).unwrap_or(exchange), place, &mut locator)
             };
-            diagnostics.extend(conversation.check_exchange(exchange).into_iter().map(|finding| {
-                Diagnostic::new(site(&finding.at), finding.earlier.as_ref().map(site), finding)
-            }));
+            for finding in conversation.check_exchange(exchange) {
+                let at = site(&finding.at);
+                // A tape writes a message once, however many requests hold it.
+                if reported.insert((
+                    at.position(),
+                    finding.rule.id,
+                    finding.severity,
+                    finding.message.clone(),
+                )) {
+                    diagnostics.push(Diagnostic::new(
+                        at,
+                        finding.earlier.as_ref().map(&mut site),
+                        finding,
+                    ));
+                }
+            }
         }
         diagnostics
     }
@@ -85,16 +101,25 @@ impl Inspector<'_> {
     }
 }
 
-fn site_in(exchange: &Exchange, place: &Location) -> Site {
-    let response = exchange.response.as_ref().map(|response| &response.body);
-    let request = exchange.request.body.as_ref().filter(|_| place.body != Body::Response);
-    let request = request.map(|body| msgtape_tape::Body {
-        bytes: body.bytes(),
-        path: body.path.clone(),
-        lines_before: body.lines_before,
-    });
-    let body = request.or(response.cloned()).unwrap_or_default();
-    let mut window = Window::around(place.span.clone());
-    let _ = window.feed(&body.bytes);
-    Site::new(&body, place, window)
+fn site_in(exchange: &Exchange, place: &Location, locator: &mut Locator) -> Site {
+    let span = place.span.clone();
+    let Located { file, span } = match &exchange.request.body {
+        Some(body) if place.body != Body::Response => match body.as_whole() {
+            Some(bytes) => {
+                let (path, lines_before) = (body.path.clone(), body.lines_before);
+                Located {
+                    file: msgtape_protocol::Body { bytes: bytes.clone(), path, lines_before },
+                    span,
+                }
+            }
+            None => locator.locate(body, &place.pointer),
+        },
+        _ => {
+            let file = exchange.response.as_ref().map(|response| response.body.clone());
+            Located { file: file.unwrap_or_default(), span }
+        }
+    };
+    let mut window = Window::around(span);
+    let _ = window.feed(&file.bytes);
+    Site::new(&file, place, window)
 }

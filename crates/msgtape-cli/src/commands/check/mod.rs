@@ -10,12 +10,13 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use msgtape_import::load::{self, Item};
+use msgtape_protocol::text::count;
 use msgtape_rules::{Rule, Severity};
 use rayon::prelude::*;
 
 use crate::models::ModelsOption;
 use crate::report::Format;
-use crate::terminal::{self, count};
+use crate::terminal;
 use inspect::{Inspected, Inspector};
 use output::Summary;
 

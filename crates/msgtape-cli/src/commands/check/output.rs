@@ -4,12 +4,13 @@ use std::fmt;
 use std::io::{self, Write};
 
 use annotate_snippets::Renderer;
+use msgtape_protocol::text::count;
 use msgtape_rules::Severity;
 use quick_junit::TestCase;
 
 use super::inspect::Inspected;
 use crate::report::{self, Format, Verdict};
-use crate::terminal::{self, count};
+use crate::terminal;
 
 /// Excerpts are clipped already, so the renderer should clip no more.
 const WIDTH: usize = 240;
