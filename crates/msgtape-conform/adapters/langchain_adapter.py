@@ -7,7 +7,7 @@ from functools import reduce
 from typing import Any
 
 from langchain_anthropic import ChatAnthropic
-from langchain_core.messages import BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 history: list[BaseMessage] = []
 
@@ -43,11 +43,14 @@ def to_messages(content: str | list[dict[str, Any]]) -> list[BaseMessage]:
     return [ToolMessage(one["content"], tool_call_id=one["tool_use_id"]) for one in content]
 
 
-def to_blocks(reply: Any) -> list[dict[str, Any]]:
+def to_blocks(reply: AIMessage) -> list[dict[str, Any]]:
     if isinstance(reply.content, str):
         return [{"type": "text", "text": reply.content}] if reply.content else []
-    inputs = {call["id"]: call["args"] for call in reply.tool_calls + reply.invalid_tool_calls}
-    blocks = [dict(block) for block in reply.content]
+    calls: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls]
+    inputs = {call["id"]: call["args"] for call in calls}
+    blocks = [
+        {"type": "text", "text": it} if isinstance(it, str) else {**it} for it in reply.content
+    ]
     for block in blocks:
         if block["type"] == "tool_use":
             block["input"] = inputs.get(block["id"])

@@ -78,7 +78,7 @@ def to_request(content: str | list[dict[str, Any]]) -> ai.ModelRequest:
     return ai.ModelRequest(parts=results)
 
 
-def to_block(part: Any) -> dict[str, Any]:
+def to_block(part: ai.ModelResponsePart) -> dict[str, Any]:
     if isinstance(part, ai.TextPart):
         citations = (part.provider_details or {}).get("citations")
         return {"type": "text", "text": part.content, "citations": citations}
@@ -89,6 +89,8 @@ def to_block(part: Any) -> dict[str, Any]:
     if isinstance(part, ai.NativeToolReturnPart):
         kind = f"{part.tool_name}_tool_result"
         return {"type": kind, "tool_use_id": part.tool_call_id, "content": part.content}
+    if not isinstance(part, ai.BaseToolCallPart):
+        return {"type": part.part_kind}
     kind = "tool_use" if isinstance(part, ai.ToolCallPart) else "server_tool_use"
     return {
         "type": kind,

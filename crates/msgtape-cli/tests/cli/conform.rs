@@ -286,7 +286,11 @@ fn a_failure_can_be_filed_as_it_stands_and_one_cause_appears_once() {
 #[test]
 fn a_header_that_only_names_the_provider_is_not_hidden() {
     let (sandbox, server) = (Sandbox::new(), Careless::start());
-    let run = server.conform(&sandbox, &["--only=no-version", "--header=X-Provider: anthropic"]);
+    let run = server.conform(
+        &sandbox,
+        &["--only=no-version", "--header=X-Provider: anthropic", "-HX-Key: harbour"],
+    );
+    assert!(!run.stdout.contains("harbour"), "{run:?}");
     assert!(run.stdout.contains("no anthropic-version header"), "{run:?}");
     assert!(run.stdout.contains("'X-Provider: anthropic'"), "{run:?}");
 }

@@ -104,6 +104,12 @@ impl Suite {
         Duration::from_secs(if self == Self::Server { 120 } else { 10 })
     }
 
+    /// Whether a case of any suite has this lower-case text.
+    pub(crate) fn mentions(text: &str) -> bool {
+        let mut sections = Self::ALL.into_iter().flat_map(Self::sections);
+        sections.any(|(_, cases)| cases.to_ascii_lowercase().contains(text))
+    }
+
     fn sections(self) -> &'static [(&'static str, &'static str)] {
         match self {
             Self::Client => sections!("client": "request" "framing" "events" "text" "thinking"

@@ -11,29 +11,18 @@ use msgtape_tape::redact::Redactor;
 use tokio::time::timeout;
 
 use super::{Answer, keep_alive};
+use crate::Suite;
 use crate::observation::{Observation, answer_in, headers_of};
 
 const DUMMY_KEY: &str = "sk-dummy-key";
 const KEY_HEADERS: [&str; 2] = ["x-api-key", "authorization"];
 
-/// Headers that pick a route or a format hold such words, and so does every report. Hiding them
-/// would protect nothing.
-const PUBLIC_WORDS: [&str; 14] = [
-    "anthropic",
-    "openai",
-    "azure",
-    "bedrock",
-    "vertex",
-    "claude",
-    "messages",
-    "default",
-    "true",
-    "false",
-    "none",
-    "application/json",
-    "text/event-stream",
-    crate::DEFAULT_MODEL,
-];
+/// A header whose name has one of these holds a secret, however common its value.
+const SECRET_NAMES: [&str; 6] = ["key", "token", "auth", "secret", "cookie", "pass"];
+
+/// Words of the protocol that reports and tapes have, besides those in the cases.
+const PROTOCOL_WORDS: &str =
+    "application/json text/event-stream claude-sonnet-4-6 chat/completions";
 
 /// The address of a server or a gateway, and the headers that go with every request to it.
 pub struct Front {
@@ -67,11 +56,13 @@ impl Front {
         Ok(front)
     }
 
-    /// Whether a header's value is certainly no secret, so that reports may show it.
+    /// Whether reports may show a header's value. A word that the suites use themselves, such as
+    /// `anthropic`, is no secret, and hiding it would blot out every report.
     pub fn is_public(name: &str, value: &str) -> bool {
-        let is_one_of =
-            |words: &[&str], text: &str| words.iter().any(|word| word.eq_ignore_ascii_case(text));
-        is_one_of(&["anthropic-beta", "anthropic-version"], name) || is_one_of(&PUBLIC_WORDS, value)
+        let (name, value) = (name.to_ascii_lowercase(), value.to_ascii_lowercase());
+        let is_common = || PROTOCOL_WORDS.contains(&value) || Suite::mentions(&value);
+        matches!(&*name, "anthropic-beta" | "anthropic-version")
+            || (!SECRET_NAMES.iter().any(|word| name.contains(word)) && is_common())
     }
 
     /// Overwrites the key and the extra headers' values, besides all that it does by default.
