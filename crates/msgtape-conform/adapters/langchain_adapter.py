@@ -48,7 +48,7 @@ def to_blocks(reply: AIMessage) -> list[dict[str, Any]]:
         return [{"type": "text", "text": reply.content}] if reply.content else []
     calls: list[Any] = [*reply.tool_calls, *reply.invalid_tool_calls]
     inputs = {call["id"]: call["args"] for call in calls}
-    blocks = [
+    blocks: list[dict[str, Any]] = [
         {"type": "text", "text": it} if isinstance(it, str) else {**it} for it in reply.content
     ]
     for block in blocks:
