@@ -5,6 +5,9 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use msgtape_protocol::{Block, BlockKind, Ending, Event, Round};
 
+use msgtape_protocol::align::Hunk;
+use msgtape_tape::redact::Redactor;
+
 use crate::terminal::{ERROR, QUIET, SUCCESS, WARNING, inert};
 
 const THINKING: Style = AnsiColor::BrightBlack.on_default();
@@ -60,7 +63,12 @@ impl Renderer {
                 match input {
                     // Input that was whole in the start event has had no fragments.
                     Some(input) if self.section == Some(Section::Tool(index)) && !self.mid_line => {
-                        self.text(Section::Tool(index), &input.to_string(), out)?;
+                        let input = input.to_string();
+                        self.text(
+                            Section::Tool(index),
+                            &Redactor::default().hide_json(&input),
+                            out,
+                        )?;
                     }
                     Some(_) => {}
                     None => self.line(WARNING, "(the call is unfinished)", out)?,
@@ -95,7 +103,7 @@ impl Renderer {
     pub fn line(&mut self, style: Style, text: &str, out: &mut impl Write) -> io::Result<()> {
         let line_break = if std::mem::take(&mut self.mid_line) { "\n" } else { "" };
         self.section = None;
-        writeln!(out, "{line_break}{style}{}{style:#}", inert(text))
+        writeln!(out, "{line_break}{style}{}{style:#}", inert(&Redactor::default().hide(text)))
     }
 
     fn text(&mut self, section: Section, text: &str, out: &mut impl Write) -> io::Result<()> {
@@ -133,15 +141,25 @@ fn preview(block: &Block) -> String {
     }
     let mut fields = block.fields.clone();
     fields.remove("type");
-    format!("▪ {} {}", block.type_name(), shortened(fields.to_string()))
+    let hidden = Redactor::default().hide_json(&fields.to_string()).into();
+    format!("▪ {} {}", block.type_name(), shortened(hidden))
 }
 
 /// As much of the text as a preview shows.
-pub fn shortened(mut text: String) -> String {
-    if let Some((cut, _)) = text.char_indices().nth(PREVIEW_CHARS) {
-        text.replace_range(cut.., "…");
-    }
-    text
+pub fn shortened(text: String) -> String {
+    msgtape_protocol::text::clip(&text, PREVIEW_CHARS).into()
+}
+
+/// One change: a sentence, then what was there in red and what is there in green.
+pub fn write_hunk(hunk: &Hunk, out: &mut impl Write) -> io::Result<()> {
+    hunk.to_string().lines().try_for_each(|line| {
+        let style = match line.get(..2) {
+            Some("- ") => AnsiColor::Red.on_default(),
+            Some("+ ") => AnsiColor::Green.on_default(),
+            _ => QUIET,
+        };
+        writeln!(out, "{style}{}{style:#}", inert(line))
+    })
 }
 
 fn statistics(round: &Round) -> String {

@@ -5,12 +5,14 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail, ensure};
 use msgtape_import::load::{self, Input, Item};
 use msgtape_tape::diff::{self, Difference, Subject};
 use msgtape_tape::{Request, Tape};
 
+use msgtape_protocol::outline::IdMap;
+
+use crate::render::write_hunk;
 use crate::terminal::{self, HEADING, QUIET, inert};
 
 /// Compare two recordings block by block
@@ -43,7 +45,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
     let equal = match (is_collection(&args.a), is_collection(&args.b)) {
         (false, false) => {
             let differences = args.compare(load::one(&args.a)?, load::one(&args.b)?)?;
-            print(&mut out, &args.a, &args.b, &differences)?;
+            print(&mut out, &args.a, &args.b, &differences, &mut IdMap::default())?;
             differences.is_empty()
         }
         _ if args.a.is_dir() && args.b.is_dir() => args.folders(&mut out)?,
@@ -83,14 +85,14 @@ impl Args {
     /// Compares what has the same path in two folders.
     fn folders(&self, out: &mut impl Write) -> Result<bool> {
         let (old, new) = (contents(&self.a)?, contents(&self.b)?);
-        let (mut equal, mut compared) = (true, false);
+        let (mut equal, mut compared, mut shown) = (true, false, IdMap::default());
         for name in old.keys().chain(new.keys()).collect::<BTreeSet<_>>() {
             let load = |side: &BTreeMap<PathBuf, Item>| side.get(name).map_or(Ok(None), Item::load);
             match (load(&old)?, load(&new)?) {
                 (None, None) => continue,
                 (Some(old), Some(new)) => {
                     let differences = self.compare(old, new)?;
-                    print(out, &self.a.join(name), &self.b.join(name), &differences)?;
+                    print(out, &self.a.join(name), &self.b.join(name), &differences, &mut shown)?;
                     equal &= differences.is_empty();
                 }
                 (old, _) => {
@@ -122,27 +124,33 @@ fn contents(folder: &Path) -> Result<BTreeMap<PathBuf, Item>> {
     Ok(load::scan(folder)?.items.into_iter().map(named).collect())
 }
 
+/// `shown` has the changes of the tapes before, each with the tape under which it stands.
 fn print(
     out: &mut impl Write,
     old: &Path,
     new: &Path,
     differences: &[Difference],
+    shown: &mut IdMap<PathBuf>,
 ) -> io::Result<()> {
     if !differences.is_empty() {
         let names = format!("--- {}\n+++ {}", old.display(), new.display());
         writeln!(out, "{HEADING}{}{HEADING:#}", inert(&names))?;
     }
-    for Difference { place, lines, .. } in differences {
-        writeln!(out, "{HEADING}{}{HEADING:#}", inert(place))?;
-        for line in lines.lines() {
-            let style = match line.as_bytes().first() {
-                Some(b'-') => AnsiColor::Red.on_default(),
-                Some(b'+') => AnsiColor::Green.on_default(),
-                Some(b'@') => QUIET,
-                _ => Style::new(),
-            };
-            writeln!(out, "{style}{}{style:#}", inert(line))?;
+    let mut earlier = BTreeSet::new();
+    for difference in differences {
+        let mut hunks = Vec::new();
+        for hunk in &difference.hunks {
+            match shown.entry(hunk.id()).or_insert_with(|| new.into()) {
+                first if first == new => hunks.push(hunk),
+                first => drop(earlier.insert(first.clone())),
+            }
         }
+        if !hunks.is_empty() {
+            writeln!(out, "{HEADING}{}{HEADING:#}", inert(&difference.heading()))?;
+        }
+        hunks.into_iter().try_for_each(|hunk| write_hunk(hunk, out))?;
     }
-    Ok(())
+    earlier.iter().try_for_each(|first| {
+        writeln!(out, "{QUIET}changes as in {}{QUIET:#}", inert(&first.to_string_lossy()))
+    })
 }

@@ -29,12 +29,9 @@ fn a_difference_is_placed_and_inert() {
     --- a.sse
     +++ b.sse
     exchange 1, block 0 (text)
-    @@ -1,4 +1,4 @@
-     {
-       "type": "text"
-    -  "text": "Hello"
-    +  "text": "\u001b[2J\u009b"
-     }
+    content changed, at /content/0/text
+    - Hello
+    + \u001b[2J\u009b
     "#);
 }
 
@@ -81,4 +78,24 @@ fn what_cannot_be_compared_is_named() {
         let run = sandbox.run(&["diff", a, b]);
         assert!(run.status == 2 && run.stderr.contains(expected), "{run:?}");
     }
+}
+
+#[test]
+fn a_change_that_many_tapes_have_is_shown_once() {
+    let sandbox = Sandbox::new();
+    for name in ["t", "u"] {
+        sandbox.write(&format!("a/{name}/001.request.json"), REQUEST);
+        sandbox.write(&format!("b/{name}/001.request.json"), REQUEST.replace("64", "65"));
+    }
+    insta::assert_snapshot!(sandbox.run(&["diff", "a", "b"]).stdout.replace('\\', "/"), @r"
+    --- a/t
+    +++ b/t
+    exchange 1, request
+    max_tokens changed, at /max_tokens
+    - 64
+    + 65
+    --- a/u
+    +++ b/u
+    changes as in b/t
+    ");
 }

@@ -163,3 +163,45 @@ fn nothing_to_show_exits_2() {
         assert!(shown.status == 2 && shown.stderr.contains(cause), "{shown:?}");
     }
 }
+
+#[test]
+fn requests_are_printed_whole_one_on_each_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write("t/001.request.json", "{\n \"z\": 1.50,\n \"messages\": [ 1 ]\n}");
+    sandbox
+        .write("t/002.request.txt", "from 001\nadd /messages/1 <<TEXT\na\nb\nTEXT\nadd /a true\n");
+    sandbox.write("t/003.meta.json", r#"{"method":"GET","path":"/v1/models"}"#);
+    let run = sandbox.run(&["show", "--requests", "t"]);
+    let lines = [r#"{"z":1.50,"messages":[1]}"#, r#"{"z":1.50,"messages":[1,"a\nb"],"a":true}"#];
+    assert_eq!((run.status, Vec::from_iter(run.stdout.lines())), (0, lines.into()));
+}
+
+#[test]
+fn no_form_prints_a_key_however_it_was_split() {
+    let key = format!("sk-ant-api03-{}", "Zq7x9Kp2".repeat(11));
+    let (start, end) = key.split_at(20);
+    let body = StreamWriter::new("claude-sonnet-4-6")
+        .thinking(&["It is ", start, end, "."], "c2ln")
+        .text(&["Use ", &start[..4], &start[4..], end, " now."])
+        .tool_use("toolu_1", "run", &[r#"{"command":""#, start, end, r#""}"#])
+        .finish("tool_use");
+    let request = format!(
+        r#"{{"system":"{key}","messages":[{{"role":"user","content":[{{"type":"tool_result","content":"{key}"}}]}}]}}"#
+    );
+    let sandbox = Sandbox::new();
+    sandbox.write("t/001.request.json", request).write("t/001.response.sse", &body);
+    let live = crate::support::finish(&mut sandbox.command(&["show", "-"]), &body);
+    let forms = [
+        &["show", "t"][..],
+        &["show", "--events", "t"],
+        &["show", "--message", "t"],
+        &["show", "--requests", "t"],
+    ];
+    for run in forms.map(|args| sandbox.run(args)).into_iter().chain([live]) {
+        assert!(
+            run.status == 0 && !run.stdout.contains("Zq7x") && !run.stdout.contains("9Kp2"),
+            "{run:?}"
+        );
+    }
+    assert!(sandbox.run(&["show", "t"]).stdout.contains("Use REDACTED now."));
+}

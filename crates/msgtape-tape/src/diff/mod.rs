@@ -1,30 +1,35 @@
 //! Compares recordings block by block, blind to ids, signatures, padding, pings and delta splits.
 
-mod lines;
+mod history;
+mod lens;
 mod numbering;
-mod view;
+mod response;
 
 use std::fmt;
-use std::hash::Hash;
-use std::time::Instant;
 
-use similar::{Algorithm, DiffTag, capture_diff_slices_deadline};
+use msgtape_protocol::align::{self, Hunk, Pair, line_up};
+use msgtape_protocol::canonical::{Policy, Value};
+use msgtape_protocol::outline::{Id, IdMap, Messages};
 
-pub use lines::{unified, unified_json};
+pub use history::{History, Step};
 pub use numbering::Numbering;
 
-use crate::Tape;
-use view::{ExchangeView, ResponseView};
+use crate::{Exchange, Tape};
+use lens::{Lens, RequestView};
+use response::ResponseView;
 
-/// One place at which two recordings differ. It displays as the place, then the lines.
+/// One place at which two recordings differ. It displays as the place, then the changes.
 #[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Difference {
     /// Where, such as `exchange 2, block 1 (text)`.
     pub place: String,
     /// What is there.
     pub subject: Subject,
-    /// A unified diff, without file names. It holds recorded text.
-    pub lines: String,
+    /// The changes that are first seen there. They hold recorded text, with secrets hidden.
+    pub hunks: Vec<Hunk>,
+    /// Whether a later exchange has one of these changes too.
+    pub is_repeated: bool,
 }
 
 /// What a [`Difference`] is in.
@@ -40,63 +45,170 @@ pub enum Subject {
     Usage,
 }
 
-/// Every difference, in order. With none, the recordings are equal.
+/// Every difference in order, each at the first place that has it. With none, the two are equal.
 pub fn tapes(old: &Tape, new: &Tape) -> Vec<Difference> {
-    let views = |tape: &Tape| tape.exchanges.iter().map(ExchangeView::from).collect::<Vec<_>>();
-    let (old_views, new_views) = (views(old), views(new));
-    let absent = ExchangeView::default();
-    let mut differences = Vec::new();
-    for pair in unequal_pairs(&old_views, &new_views) {
-        let number = |tape: &Tape, at: Option<usize>| at.map(|at| tape.exchanges[at].number);
-        let place = name("exchange", (number(old, pair.0), number(new, pair.1)));
-        let old = pair.0.map_or(&absent, |at| &old_views[at]);
-        let new = pair.1.map_or(&absent, |at| &new_views[at]);
-        let mut compare = |part: &str, subject, old: &str, new: &str| {
-            if old != new {
-                differences.push(Difference {
-                    place: format!("{place}, {part}"),
-                    subject,
-                    lines: unified(old, new),
-                });
+    let mut comparison = Comparison {
+        lens: Lens::new(Policy::EXACT, true),
+        differences: Vec::new(),
+        shown: IdMap::default(),
+        compared: IdMap::default(),
+    };
+    let [old, new] = [old, new].map(|tape| {
+        comparison.lens.learn_keys(tape);
+        Vec::from_iter(tape.exchanges.iter().map(|exchange| View {
+            exchange,
+            request: comparison.lens.view(&exchange.request),
+            response: ResponseView::of(exchange, &comparison.lens).id(),
+        }))
+    });
+    let keys: [&dyn Fn(&View<'_>) -> Id; 4] = [
+        &|view| view.request.id.then(view.response),
+        &|view| view.request.id,
+        &|view| view.response,
+        &|_| Id::default(),
+    ];
+    for (before, after) in line_up(&old, &new, &keys) {
+        comparison.exchanges(before.map(|at| &old[at]), after.map(|at| &new[at]));
+    }
+    comparison.differences
+}
+
+struct View<'a> {
+    exchange: &'a Exchange,
+    request: RequestView,
+    response: Id,
+}
+
+struct Comparison {
+    lens: Lens,
+    differences: Vec<Difference>,
+    /// For each hunk, the difference that shows it.
+    shown: IdMap<usize>,
+    /// For each pair of parts or of lists that has been compared, the differences that show their
+    /// changes, until those are marked as repeated.
+    compared: IdMap<Vec<usize>>,
+}
+
+impl Comparison {
+    fn exchanges(&mut self, old: Option<&View<'_>>, new: Option<&View<'_>>) {
+        let number = |view: Option<&View<'_>>| view.map(|view| view.exchange.number);
+        let place = name("exchange", (number(old), number(new)));
+        match (old, new) {
+            (Some(old), Some(new)) if old.request.id == new.request.id => {}
+            (Some(old), Some(new)) => {
+                let start = self.differences.len();
+                self.requests(&old.request, &new.request);
+                self.name_from(start, &place);
             }
+            _ => {
+                let [old, new] = [old, new].map(|it| it.map(|it| self.lens.gist(&it.request)));
+                let (pointer, _) = old.as_ref().or(new.as_ref()).expect("a pair has a side");
+                let [before, after] = [&old, &new].map(|side| side.as_ref().map(|it| &it.1));
+                self.add(
+                    format!("{place}, request"),
+                    Subject::Request,
+                    hunks(pointer, before, after),
+                );
+            }
+        }
+        if old.map(|view| view.response) != new.map(|view| view.response) {
+            let [old, new] = [old, new].map(|it| {
+                it.map(|it| ResponseView::of(it.exchange, &self.lens)).unwrap_or_default()
+            });
+            for (part, subject, hunks) in response::differences(&old, &new, &self.lens) {
+                self.add(format!("{place}, {part}"), subject, hunks);
+            }
+        }
+    }
+
+    /// Works only on the parts that no earlier pair of requests had.
+    fn requests(&mut self, old: &RequestView, new: &RequestView) {
+        for key in lens::changed_keys(old, new) {
+            let pair = [old, new].map(|view| view.field_id(key).unwrap_or_default());
+            self.once(Id::of(key).then(pair[0]).then(pair[1]), |lens| {
+                lens.field_hunks(key, old, new)
+            });
+        }
+        let id = |old: &Messages, new: &Messages| old.id().then(new.id());
+        let (mut old_start, mut new_start) = (&old.messages, &new.messages);
+        while let Some(((old, _), (new, _))) = old_start.split_last().zip(new_start.split_last())
+            && !self.is_repeat(id(old_start, new_start))
+            && self.lens.list_id(old_start) != self.lens.list_id(new_start)
+        {
+            (old_start, new_start) = (old, new);
+        }
+        // Walking in step has found nothing if it has emptied one of the lists.
+        let known = |start: &Messages| match old_start.is_empty() || new_start.is_empty() {
+            true => 0,
+            false => start.len(),
         };
-        compare("request", Subject::Request, &old.request, &new.request);
-        responses(&old.response, &new.response, compare);
+        let old = lens::lists_after(&old.messages, known(old_start));
+        let new = lens::lists_after(&new.messages, known(new_start));
+        let mut found = Vec::new();
+        for (before, after) in self.lens.pair_messages(&old, &new) {
+            let [before_id, after_id] =
+                [before, after].map(|it| it.map(|it| self.lens.last_id(it)));
+            if before_id != after_id {
+                let pair = before_id.unwrap_or_default().then(after_id.unwrap_or_default());
+                found.extend(self.once(pair, |lens| lens.message_hunks(before, after)));
+                found.dedup();
+            }
+            if let Some((before, after)) = before.zip(after) {
+                self.compared.insert(id(before, after), found.clone());
+            }
+        }
     }
-    differences
-}
 
-fn responses(
-    old: &ResponseView,
-    new: &ResponseView,
-    mut compare: impl FnMut(&str, Subject, &str, &str),
-) {
-    for pair in unequal_pairs(&old.blocks, &new.blocks) {
-        let (before, after) = (pair.0.map(|at| &old.blocks[at]), pair.1.map(|at| &new.blocks[at]));
-        let type_name = after.or(before).map_or("", |block| &block.type_name);
-        let part = format!("{} ({type_name})", name("block", pair));
-        let (before, after) =
-            (before.map_or("", |block| &block.lines), after.map_or("", |block| &block.lines));
-        compare(&part, Subject::Block, before, after);
+    /// Adds the changes of a pair of parts to the newest difference, unless they are known.
+    fn once(&mut self, pair: Id, find: impl FnOnce(&mut Lens) -> Vec<Hunk>) -> Vec<usize> {
+        if self.is_repeat(pair) {
+            return Vec::new();
+        }
+        let hunks = find(&mut self.lens);
+        let found = Vec::from_iter(self.add(String::new(), Subject::Request, hunks));
+        self.compared.insert(pair, found.clone());
+        found
     }
-    compare("response", Subject::Outcome, &old.outcome, &new.outcome);
-    compare("usage", Subject::Usage, &old.usage, &new.usage);
-}
 
-type Pair = (Option<usize>, Option<usize>);
+    fn is_repeat(&mut self, pair: Id) -> bool {
+        let Some(found) = self.compared.get_mut(&pair) else { return false };
+        found.drain(..).for_each(|at| self.differences[at].is_repeated = true);
+        true
+    }
 
-/// Lines up two lists, so that one inserted item does not make all that follow differ.
-fn unequal_pairs<T: Eq + Hash>(old: &[T], new: &[T]) -> Vec<Pair> {
-    let deadline = Some(Instant::now() + lines::PATIENCE);
-    let operations = capture_diff_slices_deadline(Algorithm::Myers, old, new, deadline);
-    let changes = operations.iter().map(|operation| operation.as_tag_tuple());
-    let pairs =
-        changes.filter(|(tag, ..)| *tag != DiffTag::Equal).flat_map(|(_, mut old, mut new)| {
-            std::iter::from_fn(move || {
-                Some((old.next(), new.next())).filter(|pair| *pair != (None, None))
-            })
+    /// Gives the index of the difference, unless all its hunks have been shown.
+    fn add(&mut self, place: String, subject: Subject, mut hunks: Vec<Hunk>) -> Option<usize> {
+        let joins =
+            self.differences.last().is_some_and(|it| it.place.is_empty() && place.is_empty());
+        let at = self.differences.len() - usize::from(joins);
+        hunks.retain(|hunk| match self.shown.insert(hunk.id(), at) {
+            Some(earlier) if earlier != at => {
+                self.differences[earlier].is_repeated = true;
+                self.shown.insert(hunk.id(), earlier);
+                false
+            }
+            _ => true,
         });
-    pairs.collect()
+        match self.differences.get_mut(at) {
+            _ if hunks.is_empty() => return None,
+            Some(open) => open.hunks.extend(hunks),
+            None => self.differences.push(Difference { place, subject, hunks, is_repeated: false }),
+        }
+        Some(at)
+    }
+
+    fn name_from(&mut self, start: usize, place: &str) {
+        self.differences[start..].iter_mut().for_each(|it| it.place = format!("{place}, request"));
+    }
+}
+
+/// The changes between two values that are known to differ, and whose secrets are hidden.
+fn hunks(pointer: &str, old: Option<&Value>, new: Option<&Value>) -> Vec<Hunk> {
+    if old == new {
+        let [old, new] = ["(a secret)", "(another secret)"].map(|text| Value::Token(text.into()));
+        return hunks(pointer, Some(&old), Some(&new));
+    }
+    align::changes(pointer, old, new).iter().flat_map(align::Change::hunks).collect()
 }
 
 fn name(noun: &str, pair: Pair) -> String {
@@ -108,8 +220,16 @@ fn name(noun: &str, pair: Pair) -> String {
     }
 }
 
+impl Difference {
+    /// The place, and whether later exchanges have the change too.
+    pub fn heading(&self) -> String {
+        format!("{}{}", self.place, if self.is_repeated { " (repeated later)" } else { "" })
+    }
+}
+
 impl fmt::Display for Difference {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}\n{}", self.place, self.lines)
+        writeln!(formatter, "{}", self.heading())?;
+        self.hunks.iter().try_for_each(|hunk| writeln!(formatter, "{hunk}"))
     }
 }

@@ -101,15 +101,74 @@ fn numbering_goes_by_first_appearance() {
     );
 }
 
+/// Each request repeats the ones before it, and moves its cache breakpoint.
+fn conversation(system: &str, first: &str, id: &str) -> Vec<Exchange> {
+    let (mut history, mut newest) = (String::new(), format!(r#""type":"text","text":"{first}""#));
+    let turn = |turn: usize| {
+        let marked = format!(r#"{{"role":"user","content":[{{{newest},"cache_control":{{}}}}]}}"#);
+        let body = format!(r#"{{"system":"{system}","messages":[{history}{marked}]}}"#);
+        let call = format!(r#"{{"type":"tool_use","id":"{id}{turn}","name":"f","input":{{}}}}"#);
+        history += &format!(
+            r#"{{"role":"user","content":[{{{newest}}}]}},{{"role":"assistant","content":[{call}]}},"#
+        );
+        newest = format!(r#""type":"tool_result","tool_use_id":"{id}{turn}""#);
+        exchange(
+            turn,
+            &body,
+            &finish(writer().tool_use(&format!("{id}{turn}"), "f", &["{}"]), "tool_use"),
+        )
+    };
+    (1..=9).map(turn).collect()
+}
+
 #[test]
-fn a_json_diff_shows_the_changed_line_of_a_long_string() {
-    let (old, new) = (
-        Document::parse(r#"{"b":"1\n2\n3","a":[]}"#).unwrap(),
-        Document::parse(r#"{"a":[],"b":"1\nX\n3"}"#).unwrap(),
-    );
-    let expected =
-        "@@ -1,6 +1,6 @@\n {\n   \"a\": []\n   \"b\": \"1\\n\n-    2\\n\n+    X\\n\n     3\"\n }\n";
-    assert_eq!(diff::unified_json(old.root(), new.root()), expected);
+fn a_change_that_every_request_has_is_shown_once() {
+    let (old, new) = (conversation("Be brief.", "Hi", "a"), conversation("Be kind.", "Hello", "b"));
+    let found = diff::tapes(&tape(old), &tape(new));
+    let expected = "exchange 1, request (repeated later)
+the system prompt changed, at /system
+- Be brief.
++ Be kind.
+a message changed, at /messages/0/content/0/text
+- Hi
++ Hello
+";
+    assert_eq!(found.iter().map(ToString::to_string).collect::<Vec<_>>(), [expected]);
+}
+
+#[test]
+fn a_change_to_one_request_s_history_is_found() {
+    let (old, mut new) = (conversation("s", "Hi", "a"), conversation("s", "Hi", "b"));
+    new[6] = conversation("s", "Hello", "b").remove(6);
+    assert_eq!(places(old, new), ["exchange 7, request"]);
+}
+
+#[test]
+fn a_difference_in_a_secret_is_found_and_not_shown() {
+    let with = |key: char| {
+        conversation(&format!("sk-ant-api03-{}", format!("{key}7Qx").repeat(20)), "Hi", "a")
+    };
+    let [found] = diff::tapes(&tape(with('A')), &tape(with('B'))).try_into().unwrap();
+    assert_says(&found, "- (a secret)\n+ (another secret)");
+    assert!(!found.to_string().contains("7Qx"));
+}
+
+#[test]
+fn a_history_has_only_what_a_request_changed() {
+    let mut exchanges = conversation("s", "Hi", "a");
+    exchanges[4].response = Some(Response::stream(finish(
+        writer().thinking(&["Hm"], "c2ln").tool_use("a5", "f", &["{}"]),
+        "tool_use",
+    )));
+    exchanges.insert(2, exchange(20, REQUEST, &stream("A title")));
+    let tape = tape(exchanges);
+    let steps = diff::History::of(&tape).map(|step| {
+        step.map(|it| (it.after, Vec::from_iter(it.changes.iter().map(|it| it.pointer.clone()))))
+    });
+    let mut expected = Vec::from_iter((0..9).map(|after| (after > 0).then_some((after, vec![]))));
+    expected[5] = Some((5, vec!["/messages/9/content/0".to_owned()]));
+    expected.insert(2, None);
+    assert_eq!(steps.collect::<Vec<_>>(), expected);
 }
 
 proptest! {
