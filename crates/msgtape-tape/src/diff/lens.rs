@@ -108,7 +108,8 @@ impl Lens {
                 messages = outline.messages;
             }
             Some((body, None)) => {
-                let bytes = multipart::with_fixed_boundary(body.bytes());
+                let bytes = body.bytes();
+                let bytes = multipart::with_fixed_boundary(&bytes).map_or(bytes, |it| it.1.into());
                 parts.insert("the body".into(), Part::new(as_json(&bytes).trim()));
             }
             None => {}

@@ -53,24 +53,24 @@ pub fn tapes(old: &Tape, new: &Tape) -> Vec<Difference> {
         shown: IdMap::default(),
         compared: IdMap::default(),
     };
-    let [old, new] = [old, new].map(|tape| {
-        comparison.lens.learn_keys(tape);
-        Vec::from_iter(tape.exchanges.iter().map(|exchange| View {
-            exchange,
-            request: comparison.lens.view(&exchange.request),
-            response: ResponseView::of(exchange, &comparison.lens).id(),
-        }))
-    });
-    let keys: [&dyn Fn(&View<'_>) -> Id; 4] = [
-        &|view| view.request.id.then(view.response),
-        &|view| view.request.id,
-        &|view| view.response,
-        &|_| Id::default(),
-    ];
-    for (before, after) in line_up(&old, &new, &keys) {
+    let (old, new) = (views(old, &mut comparison.lens), views(new, &mut comparison.lens));
+    let whole = |view: &View<'_>| view.request.id.then(view.response);
+    let pairs =
+        line_up(&old, &new, &[&whole, &|it| it.request.id, &|it| it.response, &|_| Id::default()]);
+    for (before, after) in pairs {
         comparison.exchanges(before.map(|at| &old[at]), after.map(|at| &new[at]));
     }
     comparison.differences
+}
+
+fn views<'a>(tape: &'a Tape, lens: &mut Lens) -> Vec<View<'a>> {
+    lens.learn_keys(tape);
+    let view = |exchange: &'a Exchange| View {
+        exchange,
+        request: lens.view(&exchange.request),
+        response: ResponseView::of(exchange, lens).id(),
+    };
+    tape.exchanges.iter().map(view).collect()
 }
 
 struct View<'a> {
