@@ -9,6 +9,7 @@ use msgtape_tape::{RedactRules, Tape, diff};
 /// Lints, redacts, compares and indexes it. Redaction must be idempotent and keep JSON valid.
 pub fn exercise(tape: Tape) {
     assert!(diff::tapes(&tape, &tape).is_empty());
+    assert_eq!(diff::History::of(&tape).count(), tape.exchanges.len());
     let redactor =
         Redactor::new(&RedactRules::default(), |_| None).expect("the defaults are valid");
     for exchange in &tape.exchanges {

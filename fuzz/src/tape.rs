@@ -5,9 +5,16 @@
 use std::sync::LazyLock;
 
 use msgtape_import::load;
-use msgtape_tape::Tape;
+use msgtape_tape::{Locator, Overwrite, Tape};
 
-const FILES: [&str; 4] = ["001.meta.json", "001.request.json", "001.response.sse", "tape.json"];
+const FILES: [&str; 6] = [
+    "001.meta.json",
+    "001.request.json",
+    "001.response.sse",
+    "tape.json",
+    "002.request.txt",
+    "003.request.txt",
+];
 
 static FOLDER: LazyLock<tempfile::TempDir> =
     LazyLock::new(|| tempfile::tempdir().expect("a folder"));
@@ -24,6 +31,21 @@ libfuzzer_sys::fuzz_target!(|files: &[u8]| {
         }
     }
     if let Ok(tape) = Tape::open(&tape) {
+        let bodies = |tape: &Tape| {
+            let bodies = tape.exchanges.iter().filter_map(|it| it.request.body.as_ref());
+            Vec::from_iter(
+                bodies.filter_map(|body| msgtape_tape::files::RequestPool::default().outline(body)),
+            )
+        };
+        for body in tape.exchanges.iter().filter_map(|exchange| exchange.request.body.as_ref()) {
+            Locator::default().locate(body, "/messages/1/content/0/text").line();
+        }
+        // Whatever was read must come back from being written.
+        let copy = FOLDER.path().join("copy");
+        let _ = std::fs::remove_dir_all(&copy);
+        if tape.save(&copy, Overwrite::Never).is_ok() {
+            assert_eq!(bodies(&Tape::open(&copy).expect("a saved tape opens")), bodies(&tape));
+        }
         fuzz::exercise(tape);
     }
 });

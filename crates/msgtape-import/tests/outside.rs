@@ -18,6 +18,7 @@ fn main() -> ExitCode {
         ("each_corpus_file_is_recognised_by_content", each_corpus_file_is_recognised_by_content),
         ("redaction_leaves_real_prose_alone", redaction_leaves_real_prose_alone),
         ("each_cassette_imports_whole", each_cassette_imports_whole),
+        ("the_reported_cassettes_import_whole", the_reported_cassettes_import_whole),
     ])
 }
 
@@ -80,14 +81,34 @@ fn redaction_leaves_real_prose_alone(shared: &Path) {
 }
 
 fn each_cassette_imports_whole(shared: &Path) {
-    let index = std::fs::read_to_string(shared.join("cassettes/index.tsv")).unwrap();
+    imports_whole(&shared.join("cassettes"));
+    imports_whole(&shared.join("bedrock"));
+}
+
+fn the_reported_cassettes_import_whole(shared: &Path) {
+    let items = load::scan(&shared.join("reported/cassettes")).unwrap().items;
+    assert_eq!(items.len(), 4);
+    for item in items {
+        let exchange = item.load().unwrap().unwrap().into_tape().unwrap().exchanges.remove(0);
+        let request = exchange.request.body.unwrap().outline(&mut Default::default());
+        assert_eq!(request.map(|it| it.messages.len()), Some(1), "{item:?}");
+        assert!(exchange.response.unwrap().reply().round.complete, "{item:?}");
+    }
+}
+
+fn imports_whole(folder: &Path) {
+    let index = std::fs::read_to_string(folder.join("index.tsv")).unwrap();
     let scratch = tempfile::tempdir().unwrap();
     for row in index.lines().skip(1) {
         let [name, count, ..] = row.split('\t').collect::<Vec<_>>()[..] else { panic!("{row}") };
-        let tape = load::one(&shared.join("cassettes").join(name)).unwrap().into_tape().unwrap();
+        let tape = load::one(&folder.join(name)).unwrap().into_tape().unwrap();
         assert_eq!(tape.exchanges.len().to_string(), count, "{name}");
         for exchange in &tape.exchanges {
-            let reply = exchange.response.as_ref().unwrap().reply();
+            let response = exchange.response.as_ref().unwrap();
+            if exchange.request.path.contains("count_tokens") {
+                continue;
+            }
+            let reply = response.reply();
             assert!(
                 reply.round.complete && reply.defects.is_empty(),
                 "{name}: {:?}",

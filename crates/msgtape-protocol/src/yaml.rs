@@ -213,7 +213,7 @@ impl Writer {
 }
 
 /// What a plain scalar is in JSON, unless it is a string.
-fn json_token(text: &str) -> Option<&str> {
+pub fn json_token(text: &str) -> Option<&str> {
     match text {
         "" | "~" | "null" | "Null" | "NULL" => Some("null"),
         "true" | "True" | "TRUE" => Some("true"),

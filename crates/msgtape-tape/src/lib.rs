@@ -32,8 +32,11 @@ pub mod files {
     pub use crate::error::At;
     pub use crate::sniff::Impostor;
     pub use crate::tape::RequestPool;
-    pub use crate::tape::layout::{ATTRIBUTES, COMMITTED, Part, STAGED, is_left_over, is_manifest};
+    pub use crate::tape::layout::{
+        ATTRIBUTES, COMMITTED, Part, STAGED, is_apple_double, is_left_over, is_manifest,
+    };
     pub use crate::text::{
-        GZIP_MARK, contains, lines, read_bounded, read_rest, to_utf8, too_large, trimmed_breaks,
+        GZIP_MARK, contains, has_mark, lines, read_bounded, read_rest, to_utf8, too_large,
+        trimmed_breaks,
     };
 }

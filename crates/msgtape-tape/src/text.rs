@@ -54,6 +54,11 @@ pub fn too_large() -> String {
     format!("larger than the limit of {} MiB", limits::RESPONSE_BYTES >> 20)
 }
 
+/// Whether a file starts with a byte-order mark.
+pub fn has_mark(bytes: &[u8]) -> bool {
+    Encoding::for_bom(bytes).is_some()
+}
+
 /// Obeys and drops a byte-order mark. Invalid UTF-8 stays as it is, for the linter to find.
 pub fn to_utf8(bytes: Bytes) -> Bytes {
     match Encoding::for_bom(&bytes) {

@@ -140,7 +140,10 @@ impl Source {
 
     fn name(&self) -> TapeName {
         let mut path = self.relative.clone();
-        if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gz")) {
+        if path.extension().is_some_and(|extension| {
+            ["gz", "zz"].iter().any(|it| extension.eq_ignore_ascii_case(it))
+        }) && path.with_extension("").extension().is_some()
+        {
             path.set_extension("");
         }
         if path == Path::new("-") {
@@ -202,6 +205,7 @@ struct Totals {
     tapes: usize,
     exchanges: usize,
     other_apis: usize,
+    converse: usize,
     unrelated: usize,
     failed: usize,
     redacted: Report,
@@ -214,6 +218,7 @@ impl Run<'_> {
             return Ok(());
         };
         self.totals.other_apis += tape.skipped;
+        self.totals.converse += tape.skipped_converse;
         if tape.exchanges.is_empty() {
             self.lines.push(format!("{}: no Messages API exchange", tape.path.display()));
             return Ok(());
@@ -234,7 +239,8 @@ impl Run<'_> {
     }
 
     fn finish(mut self) -> Result<ExitCode> {
-        let Totals { tapes, exchanges, other_apis, unrelated, failed, redacted } = self.totals;
+        let Totals { tapes, exchanges, other_apis, converse, unrelated, failed, redacted } =
+            self.totals;
         self.lines.push(format!(
             "Imported {} into {}.",
             count(exchanges, "exchange"),
@@ -244,6 +250,7 @@ impl Run<'_> {
             [
                 (other_apis > 0)
                     .then(|| format!("Skipped {} with other APIs.", count(other_apis, "exchange"))),
+                (converse > 0).then(|| format!("Of those, {converse} used Bedrock's Converse, which is not the Messages API.")),
                 (unrelated > 0).then(|| format!("Skipped {}.", count(unrelated, "unrelated file"))),
                 (!redacted.is_empty()).then(|| format!("Redacted {redacted}.")),
             ]

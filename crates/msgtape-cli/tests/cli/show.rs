@@ -57,6 +57,18 @@ fn a_tape_is_rendered_turn_by_turn() {
 
     #2 POST /v1/messages
     m · 3 messages · max_tokens 9
+    Changed since #1:
+    a block was removed, at /messages/1/content/0
+    - {"type":"thinking","signature":"c2ln","thinking":"Ask first."}
+    a block was removed, at /messages/1/content/1
+    - {"name":"advisor","type":"server_tool_use","id":"srvtoolu_1","input":{}}
+    a block was removed, at /messages/1/content/2
+    - {"type":"advisor_tool_result","content":{"text":"Wait for slack water.","type":"advisor_result"},"tool_use_id":"srvtoolu_1"}
+    a message changed, at /messages/1/content/0/text
+    - Leave at six.
+    + Six.
+    a block was removed, at /messages/1/content/4
+    - {"name":"book","type":"tool_use","id":"toolu_1","input":{"hour":6}}
     User:
     Why?
     ✘ 400 invalid_request_error: No.

@@ -6,8 +6,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_PAD_INDIFFERENT;
 use bytes::Bytes;
 use msgtape_protocol::limits;
-use msgtape_tape::compression::Encoding;
-
+use msgtape_tape::compression::{self, Encoding};
 use msgtape_tape::files::{GZIP_MARK, too_large};
 
 /// Decompresses the bodies of one cassette, which share one limit: all are held at once.
@@ -21,9 +20,21 @@ impl Default for Decompressor {
     }
 }
 
-/// Unpacks a `.gz` file.
-pub fn gunzip(bytes: &[u8]) -> Result<Vec<u8>, String> {
-    Decompressor::default().inflate("gzip", Encoding::Gzip, Bytes::copy_from_slice(bytes))
+/// Unpacks a file of gzip or zlib data.
+pub fn unpack(bytes: Bytes) -> Result<Vec<u8>, String> {
+    let (name, encoding) = encoding_of_file(&bytes);
+    Decompressor::default().inflate(name, encoding, bytes)
+}
+
+/// The first few lines of such a file.
+pub fn peek(start: &[u8]) -> Bytes {
+    let mut decompressor = compression::Decompressor::new(encoding_of_file(start).1);
+    decompressor.input(Bytes::copy_from_slice(&start[..start.len().min(1024)]));
+    decompressor.output().ok().flatten().unwrap_or_default()
+}
+
+fn encoding_of_file(bytes: &[u8]) -> (&'static str, Encoding) {
+    if bytes.starts_with(&GZIP_MARK) { ("gzip", Encoding::Gzip) } else { ("zlib", Encoding::Zlib) }
 }
 
 impl Decompressor {
@@ -71,7 +82,11 @@ fn is_zlib(bytes: &[u8]) -> bool {
 
 /// Decodes base64 that may be wrapped over lines.
 pub fn base64(text: &str) -> Result<Vec<u8>, String> {
-    let joined: String = text.split_ascii_whitespace().collect();
+    let mut joined = Vec::with_capacity(text.len());
+    text.split('\n').for_each(|line| joined.extend_from_slice(line.trim_ascii().as_bytes()));
+    if memchr::memchr(b' ', &joined).is_some() {
+        joined.retain(|&byte| byte != b' ');
+    }
     STANDARD_PAD_INDIFFERENT
         .decode(joined)
         .map_err(|error| format!("a body is not valid base64: {error}"))

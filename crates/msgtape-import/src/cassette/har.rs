@@ -10,7 +10,13 @@ pub fn call(entry: Json<'_>) -> Result<Call, String> {
     // A browser gives the status 0 to a request that got no answer.
     let response = entry.get("response").and_then(|response| {
         let status = u16::try_from(response.get("status")?.as_u64()?).ok()?;
-        (200..1000).contains(&status).then(|| (status, payload(response, "content")))
+        (200..1000).contains(&status).then(|| {
+            let mut payload = payload(response, "content");
+            if payload.body.as_ref().is_ok_and(Vec::is_empty) {
+                payload.body = Ok(events(entry).or_else(|| events(response)).unwrap_or_default());
+            }
+            (status, payload)
+        })
     });
     Ok(Call {
         method: request.text("method").ok_or("its request has no method")?.into(),
@@ -18,6 +24,22 @@ pub fn call(entry: Json<'_>) -> Result<Call, String> {
         request: payload(request, "postData"),
         response,
     })
+}
+
+/// Chrome keeps a stream as its events, and may leave the body out.
+fn events(holder: Json<'_>) -> Option<Vec<u8>> {
+    let mut stream = String::new();
+    for event in holder.get("_eventSourceMessages")?.items() {
+        // `message` is what a browser calls an event that had no name.
+        if let Some(name) =
+            event.text("eventName").filter(|name| !matches!(&**name, "" | "message"))
+        {
+            stream.extend(["event: ", &name, "\n"]);
+        }
+        let data = event.text("data").unwrap_or_default();
+        stream.extend(data.split('\n').flat_map(|line| ["data: ", line, "\n"]).chain(["\n"]));
+    }
+    Some(stream.into_bytes())
 }
 
 fn payload(message: Json<'_>, body_key: &str) -> Payload {

@@ -1,6 +1,7 @@
 //! Reads other tools' recordings: VCR.py, Ruby VCR, go-vcr, HAR, and files of one event a line.
 
 mod compression;
+mod emitted;
 mod events;
 mod har;
 mod vcr;
@@ -8,11 +9,13 @@ mod vcr;
 use std::path::{Path, PathBuf};
 
 use msgtape_protocol::json::{Document, Json};
+use msgtape_protocol::platform::{self, Platform, RequestError};
+use msgtape_protocol::yaml;
 
-pub(crate) use compression::gunzip;
+pub(crate) use compression::{peek, unpack};
 
 use compression::Decompressor;
-use msgtape_tape::files::Part;
+use msgtape_tape::files::{Part, RequestPool};
 use msgtape_tape::files::{contains, lines};
 use msgtape_tape::is_event_stream;
 use msgtape_tape::redact::Keys;
@@ -31,17 +34,24 @@ pub fn read(path: &Path, bytes: &[u8]) -> Result<Tape, Error> {
     })?;
     let calls = calls(text).map_err(fail)?;
     let mut tape = Tape { path: path.into(), ..Tape::default() };
-    let mut decompressor = Decompressor::default();
+    let (mut decompressor, mut pool) = (Decompressor::default(), RequestPool::default());
     for (at, call) in calls.into_iter().enumerate() {
         let number = tape.exchanges.len() + 1;
-        let keys = Keys::of(call.request.headers.iter());
+        let mut keys = Keys::of(call.request.headers.iter());
+        keys.add_address(&call.url);
+        tape.skipped_keys.merge(keys);
         match call.into_exchange(path, number, &mut decompressor) {
-            Ok(Some(exchange)) => tape.exchanges.push(exchange),
-            Ok(None) => {
-                tape.skipped += 1;
-                tape.skipped_keys.merge(keys);
+            Ok(mut exchange) => {
+                exchange.request.body = exchange.request.body.map(|body| pool.hold(body));
+                tape.exchanges.push(exchange);
             }
-            Err(cause) => return Err(fail(format!("interaction {}: {cause}", at + 1))),
+            Err(Omission::Broken(cause)) => {
+                return Err(fail(format!("interaction {}: {cause}", at + 1)));
+            }
+            Err(omission) => {
+                tape.skipped += 1;
+                tape.skipped_converse += usize::from(matches!(omission, Omission::Converse));
+            }
         }
     }
     Ok(tape)
@@ -54,17 +64,17 @@ pub fn manifest(path: &Path) -> Manifest {
 }
 
 fn calls(text: &str) -> Result<Vec<Call>, String> {
-    let converted;
-    let document = if text.trim_start().starts_with(['{', '[']) {
-        if let Some(calls) = events::by_line(text) {
-            return calls;
-        }
-        Document::parse(text).map_err(|error| format!("invalid JSON: {error}"))?
-    } else {
-        converted = msgtape_protocol::yaml::to_json(text).map_err(|error| error.to_string())?.json;
-        Document::parse(&converted).map_err(|error| error.cause)?
-    };
-    let root = document.root();
+    if text.trim_start().starts_with(['{', '[']) {
+        return events::by_line(text).unwrap_or_else(|| {
+            in_json(Document::parse(text).map_err(|error| format!("invalid JSON: {error}"))?.root())
+        });
+    }
+    let general = || yaml::to_json(text).map(|it| it.json.into()).map_err(|it| it.to_string());
+    let json = emitted::to_json(text).map_or_else(general, Ok)?;
+    in_json(Document::from_bytes(&json).map_err(|error| error.cause)?.root())
+}
+
+fn in_json(root: Json<'_>) -> Result<Vec<Call>, String> {
     match root.pointer("/log/entries") {
         Some(entries) => each(entries, har::call),
         None => events::in_json(root).map_or_else(|| each(vcr::interactions(root)?, vcr::call), Ok),
@@ -93,63 +103,94 @@ struct Payload {
     body: Result<Vec<u8>, String>,
 }
 
+/// Why a call is not on the tape.
+enum Omission {
+    OtherApi,
+    Converse,
+    Broken(String),
+}
+
 impl Call {
+    /// The call in the API's own form, whichever platform or gateway it went to.
     fn into_exchange(
         self,
         file: &Path,
         number: usize,
         decompressor: &mut Decompressor,
-    ) -> Result<Option<Exchange>, String> {
-        let Some(path) = self.api_path() else { return Ok(None) };
-        let mut body = |part: Part, payload: Payload| {
-            let encoding = payload.headers.get("content-encoding").unwrap_or_default();
-            let bytes = decompressor.body(payload.body?, encoding)?;
-            Ok::<_, String>((
-                payload.headers.without_framing(),
-                Body::of_file(&inside(file, part, number), bytes),
-            ))
+    ) -> Result<Exchange, Omission> {
+        let (host, target) = host_and_target(&self.url);
+        let platform = Platform::of_call(host, target, |name| self.request.headers.get(name));
+        if platform.is_first_party() && !self.is_for_us(target) {
+            return Err(Omission::OtherApi);
+        }
+        let mut body = |payload: Payload, may_be_archive: bool| {
+            let bytes = payload.body.map_err(Omission::Broken)?;
+            let bytes = match payload.headers.get("content-encoding") {
+                None if may_be_archive => Ok(bytes),
+                encoding => decompressor.body(bytes, encoding.unwrap_or_default()),
+            };
+            Ok((payload.headers.without_framing(), bytes.map_err(Omission::Broken)?))
         };
-        let (headers, request) = body(Part::Request, self.request)?;
-        let request = Request {
+        let (headers, bytes) = body(self.request, false)?;
+        let name = |part| inside(file, part, number);
+        let request = platform::decode_request(Request {
             method: self.method.to_ascii_uppercase(),
-            path,
+            path: target.into(),
+            platform,
             headers: Some(headers).filter(|headers| !headers.is_empty()),
-            body: Some(request).filter(|body| !body.bytes.is_empty()).map(Into::into),
-            platform: msgtape_protocol::Platform::Anthropic,
-            stale: false,
-        };
+            body: (!bytes.is_empty()).then(|| Body::of_file(&name(Part::Request), bytes).into()),
+            ..Request::default()
+        });
+        let mut request = request.map_err(|error| match error {
+            RequestError::Converse => Omission::Converse,
+            error => Omission::Broken(error.to_string()),
+        })?;
+        let endpoint = Endpoint::of_call(&request.method, &request.path);
+        if matches!(endpoint, Endpoint::Other | Endpoint::OAuth) || request.method == "OPTIONS" {
+            return Err(Omission::OtherApi);
+        }
+        let (path, query) =
+            request.path.split_at(request.path.find('?').unwrap_or(request.path.len()));
+        request.path = format!("{}{query}", Endpoint::route(path));
         let Some((status, payload)) = self.response else {
-            return Ok(Some(Exchange { number, request, response: None }));
+            return Ok(Exchange { number, request, response: None });
         };
-        let (headers, mut body) = body(Part::Json, payload)?;
-        let is_stream = is_event_stream(&body.bytes);
-        body.path = inside(file, Part::of_response(is_stream), number);
-        // A tool that did not keep a body leaves it empty, which no answer of 200 is.
-        let was_kept = status != 200 || !body.bytes.is_empty();
+        let (headers, bytes) = body(payload, endpoint == Endpoint::Files)?;
+        // A tool that did not keep a body leaves it empty, which no message is.
+        if status == 200 && bytes.is_empty() && endpoint != Endpoint::Files {
+            return Ok(Exchange { number, request, response: None });
+        }
+        let is_stream = endpoint == Endpoint::Messages && is_event_stream(&bytes);
         let response =
-            was_kept.then(|| Response { status, headers, body, is_stream, ..Response::default() });
-        Ok(Some(Exchange { number, request, response }))
+            Response { status, headers, body: bytes.into(), is_stream, ..Response::default() };
+        let mut response = platform::decode_response(platform, endpoint, response)
+            .map_err(|error| Omission::Broken(error.to_string()))?;
+        response.body.path = name(Part::of_response(response.is_stream));
+        Ok(Exchange { number, request, response: Some(response) })
     }
 
-    /// The path less any gateway's prefix, if this is a call to the Messages API.
-    fn api_path(&self) -> Option<String> {
-        let (before_query, query) = self.url.split_at(self.url.find('?').unwrap_or(self.url.len()));
-        let (base, path) = before_query.split_at(before_query.rfind("/v1/")?);
-        // Other APIs have paths of the same names.
-        let names_us =
-            base.contains("anthropic") || self.request.headers.get("anthropic-version").is_some();
+    /// Other APIs have paths of the same names.
+    fn is_for_us(&self, target: &str) -> bool {
+        let names_us = self.url.split('?').next().is_some_and(|url| url.contains("anthropic"))
+            || self.request.headers.get("anthropic-version").is_some();
         let has = |key| self.request.body.as_ref().is_ok_and(|body| contains(body, key));
-        let is_ours = match Endpoint::of(before_query) {
+        match Endpoint::of_call(&self.method, target) {
             Endpoint::Models => names_us && self.method.eq_ignore_ascii_case("GET"),
+            Endpoint::Files => names_us,
+            Endpoint::Batches => names_us || target.contains("/v1/"),
             Endpoint::Messages | Endpoint::CountTokens => {
-                self.method.eq_ignore_ascii_case("POST")
-                    && (names_us || (has("\"model\"") && has("\"messages\"")))
+                names_us || (has("\"model\"") && has("\"messages\""))
             }
-            Endpoint::Batches | Endpoint::Files => names_us,
-            Endpoint::OAuth | Endpoint::Other => false,
-        };
-        is_ours.then(|| format!("{path}{query}"))
+            _ => false,
+        }
     }
+}
+
+/// A URL's host and port, and its path and query.
+fn host_and_target(url: &str) -> (&str, &str) {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let (authority, target) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
+    (authority.rsplit('@').next().unwrap_or(authority), target)
 }
 
 /// What a diagnostic calls a body inside a cassette.

@@ -64,16 +64,32 @@ fn bytes(body: Json<'_>) -> Result<Vec<u8>, String> {
         (_, Some(inner)) => bytes(inner),
         (Kind::Null, _) => Ok(Vec::new()),
         (Kind::String, _) => Ok(body.as_str().unwrap_or_default().into_owned().into_bytes()),
+        // How Python pickles a `bytearray`.
+        (Kind::Array, _) if body.items().nth(1).is_some_and(|it| it.is_str("latin-1")) => {
+            let text = body.items().next().and_then(Json::as_str).unwrap_or_default();
+            Ok(text.chars().map(|character| character as u8).collect())
+        }
         // The chunks of a body that was sent from an iterator.
         (Kind::Array, _) => Ok(body.items().map(bytes).collect::<Result<Vec<_>, _>>()?.concat()),
         (Kind::Object, _) if body.fields().all(|(key, _)| key == "encoding") => Ok(Vec::new()),
+        (Kind::Object, _) if body.fields().all(|(key, _)| key == "args" || key == "state") => {
+            python_object(body)
+        }
         // With aiohttp, VCR.py keeps the object that was passed as `json=`.
         _ => Ok(compact(body).into_bytes()),
     }
 }
 
-fn scalar(value: Json<'_>) -> String {
-    String::from_utf8_lossy(&bytes(value).unwrap_or_default()).into_owned()
+/// VCR.py stores a body that was a file or an iterator as that object. A `BytesIO` or `StringIO`
+/// has its content first in its state, and an iterator has its list as its first argument.
+fn python_object(object: Json<'_>) -> Result<Vec<u8>, String> {
+    let content = object.pointer("/state/0").or(object.pointer("/args/0"));
+    bytes(content.ok_or("a body is a Python object that does not hold its content")?)
+}
+
+fn scalar(value: Json<'_>) -> Cow<'_, str> {
+    let other = || String::from_utf8_lossy(&bytes(value).unwrap_or_default()).into_owned().into();
+    value.as_str().unwrap_or_else(other)
 }
 
 fn first_of<'a>(object: Json<'a>, keys: &[&str]) -> Option<Json<'a>> {

@@ -22,6 +22,8 @@ pub enum Start {
     Json,
     /// A cassette.
     Yaml,
+    /// The binary event stream of an AWS service.
+    Frames,
     Other(Content),
 }
 
@@ -63,6 +65,9 @@ pub fn by_start(start: &[u8], trusted: bool) -> Start {
         _ if is_yaml_cassette(text) => Start::Yaml,
         // The standard has a reader pass over lines that it does not know.
         _ if trusted && contains(text, "\nevent: message_start") => Start::Stream,
+        [0, ..] if contains(&text[..text.len().min(OPENING_BYTES * 4)], ":message-type") => {
+            Start::Frames
+        }
         [0, 1..=127, 0, ..] | [1..=127, 0, _, 0, ..] => {
             foreign("it is UTF-16 without a byte-order mark; save it as UTF-8")
         }
@@ -80,6 +85,14 @@ fn event_stream(text: &[u8], trusted: bool) -> Start {
     } else {
         Start::Other(Content::Foreign(NOT_RECOGNISED.into()))
     }
+}
+
+/// Whether a file starts as a cassette does.
+pub fn is_cassette(start: &[u8]) -> bool {
+    let opening = &start[..start.len().min(OPENING_BYTES)];
+    let keys = ["\"log\"", "\"interactions\"", "\"http_interactions\""];
+    is_yaml_cassette(start)
+        || (opening.starts_with(b"{") && keys.iter().any(|key| contains(opening, key)))
 }
 
 fn is_yaml_cassette(text: &[u8]) -> bool {
@@ -163,25 +176,21 @@ fn invalid_json(text: &[u8], error: &JsonError, trusted: bool) -> Content {
         }
         _ => {}
     }
-    let has_within =
-        |length: usize, key: &str| contains(&text[..text.len().min(length)], &format!("\"{key}\""));
-    let (has, opens_with) =
-        (|key| has_within(usize::MAX, key), |key| has_within(OPENING_BYTES, key));
-    let is_ours = trusted || contains(text, "\"claude-");
-    if is_ours && opens_with("message_start") {
-        Content::Broken(format!("invalid JSON: {error}"))
-    } else if !text.starts_with(b"{") {
-        // Logs and TOML start with a bracket too.
-        Content::Foreign(format!("invalid JSON: {error}"))
-    } else if ["log", "interactions", "http_interactions"].into_iter().any(opens_with) {
+    let cause = format!("invalid JSON: {error}");
+    // Logs and TOML start with a bracket too.
+    let is_object = text.starts_with(b"{");
+    let names_claude = contains(text, "\"claude-");
+    if is_cassette(text) {
         Content::Cassette
-    } else if is_ours && has("messages") {
+    } else if is_object && (trusted || names_claude) && contains(text, "\"messages\"") {
+        // The rules say how the API answers a request that is not JSON.
         Content::Request
-    } else if (is_ours && has("stop_reason")) || (trusted && has("assistant")) {
-        Content::Response(200)
-    } else if trusted && (has("model") || has("max_tokens")) {
-        Content::Request
+    } else if (is_object || text.starts_with(b"[{"))
+        && names_claude
+        && ["\"stop_reason\"", "\"message_start\""].iter().any(|it| contains(text, it))
+    {
+        Content::Broken(cause)
     } else {
-        Content::Foreign(format!("invalid JSON: {error}"))
+        Content::Foreign(cause)
     }
 }

@@ -4,7 +4,6 @@ use std::fs::File;
 use std::path::Path;
 
 use bytes::Bytes;
-use encoding_rs::{Encoding, UTF_8};
 use msgtape_protocol::limits;
 
 use super::classify::{self, Content, Start};
@@ -14,13 +13,15 @@ use super::{Input, Stream, foreign};
 use msgtape_tape::Error;
 use msgtape_tape::files::At;
 use msgtape_tape::files::Part;
-use msgtape_tape::files::{GZIP_MARK, contains, lines, to_utf8, too_large};
+use msgtape_tape::files::{contains, has_mark, lines, to_utf8, too_large};
 use msgtape_tape::{Body, Request, Response};
 
+/// `{"type":"message_start` in base64, as the first of Bedrock's frames has it.
+const FRAMED_MESSAGE_START: &str = "eyJ0eXBlIjoibWVzc2FnZV9zdGFyd";
 const STDIN: &str = "<stdin>";
 
 /// The input, or what the file is instead.
-type Outcome = Result<Result<Input, String>, Error>;
+type Reading = Result<Result<Input, String>, Error>;
 
 /// Reads a file that the user named.
 pub fn named(path: &Path) -> Result<Input, Error> {
@@ -58,7 +59,7 @@ fn stdin() -> Rest {
     Rest::Stdin
 }
 
-fn read(path: &Path, rest: Rest, named: bool) -> Outcome {
+fn read(path: &Path, rest: Rest, named: bool) -> Reading {
     let mut source = Source { read: Vec::new(), rest };
     // A live stream is passed on from its first event, without waiting for more.
     let has_begun = |read: &[u8]| {
@@ -69,21 +70,30 @@ fn read(path: &Path, rest: Rest, named: bool) -> Outcome {
         && !has_begun(&source.read)
         && source.read_more().at(path)?
     {}
-    let unpacked_name = Path::new(path.file_stem().unwrap_or_default());
-    let may_be_ours = named || has_extension(unpacked_name, &["yaml", "yml", "har", "sse"]);
-    if source.read.starts_with(&GZIP_MARK) && may_be_ours {
-        source = in_memory(foreign::gunzip(path, &source.into_bytes(path)?)?.into());
+    if is_compressed(&source.read) && (named || may_unpack_to_ours(path, &source.read)) {
+        source = in_memory(foreign::unpack(path, source.into_bytes(path)?)?.into());
     }
-    if Encoding::for_bom(&source.read).is_some_and(|(encoding, _)| encoding != UTF_8) {
+    if has_mark(&source.read) {
         source = in_memory(to_utf8(source.into_bytes(path)?));
     }
     interpret(path, source, named)
 }
 
-fn interpret(path: &Path, source: Source, named: bool) -> Outcome {
-    let mark = Encoding::for_bom(&source.read).map_or(0, |(_, length)| length);
-    let head = HttpHead::read(&source.read[mark..]);
-    let start = mark + head.length;
+/// gzip, or the zlib data of Ruby VCR's `compressed` serializer.
+fn is_compressed(start: &[u8]) -> bool {
+    matches!(start, [0x1f, 0x8b, ..] | [0x78, 0x01 | 0x9c | 0xda, ..])
+}
+
+/// In a folder, an archive or a data set is not unpacked beyond its start.
+fn may_unpack_to_ours(path: &Path, start: &[u8]) -> bool {
+    let unpacked_name = Path::new(path.file_stem().unwrap_or_default());
+    has_extension(unpacked_name, &["yaml", "yml", "har", "sse"])
+        || (has_extension(path, &["gz", "zz"]) && classify::is_cassette(&foreign::peek(start)))
+}
+
+fn interpret(path: &Path, source: Source, named: bool) -> Reading {
+    let head = HttpHead::read(&source.read);
+    let start = head.length;
     let found = Found { path, named, lines_before: lines(&source.read[..start]), head };
     let first_bytes = &source.read[start..source.read.len().min(start + CHUNK_BYTES)];
     match classify::by_start(first_bytes, named || found.is_sse_file()) {
@@ -100,6 +110,11 @@ fn interpret(path: &Path, source: Source, named: bool) -> Outcome {
             };
             found.input(content, bytes)
         }
+        Start::Frames if named || contains(first_bytes, FRAMED_MESSAGE_START) => {
+            let response = found.response(200, source.into_bytes(path)?.slice(start..));
+            Ok(Ok(Input::Response(foreign::unframe(response)?)))
+        }
+        Start::Frames => Ok(Err("it is an event stream of another AWS service".into())),
         Start::Yaml => found.cassette(&source.into_bytes(path)?[start..]),
         Start::Other(content) => found.input(content, Bytes::new()),
     }
@@ -114,7 +129,7 @@ struct Found<'a> {
 }
 
 impl Found<'_> {
-    fn input(&self, content: Content, bytes: Bytes) -> Outcome {
+    fn input(&self, content: Content, bytes: Bytes) -> Reading {
         let status = self
             .head
             .status
@@ -140,8 +155,9 @@ impl Found<'_> {
     }
 
     /// In a folder, a cassette of other APIs is unrelated, even if it is broken.
-    fn cassette(&self, bytes: &[u8]) -> Outcome {
-        let marks = ["v1/messages", "v1\\/messages", "anthropic", "message_start"];
+    fn cassette(&self, bytes: &[u8]) -> Reading {
+        let marks =
+            ["v1/messages", "v1\\/messages", "anthropic", "claude", "bedrock", "message_start"];
         let may_be_ours = self.named || marks.iter().any(|mark| contains(bytes, mark));
         let tape = may_be_ours.then(|| foreign::cassette(self.path, bytes)).transpose()?;
         let tape = tape.filter(|tape| self.named || !tape.exchanges.is_empty());

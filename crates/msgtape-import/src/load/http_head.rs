@@ -21,27 +21,23 @@ impl HttpHead {
         last
     }
 
-    fn single(padded: &[u8]) -> Option<Self> {
-        let text = padded.trim_ascii_start();
-        let mut lines =
-            text.starts_with(b"HTTP/").then(|| text.split_inclusive(|&byte| byte == b'\n'))?;
-        let status_line = lines.next()?;
+    fn single(text: &[u8]) -> Option<Self> {
+        const MOST_HEADERS: usize = 256;
+        // The status line is read here, since httparse does not know curl's `HTTP/2 200`.
+        let rest = text.trim_ascii_start().strip_prefix(b"HTTP/")?;
+        let (status_line, rest) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
         let status = str::from_utf8(status_line).ok()?.split_whitespace().nth(1)?.parse().ok()?;
-        let mut head = Self {
-            status: Some(status),
-            length: padded.len() - text.len() + status_line.len(),
-            ..Self::default()
+        let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
+        let Ok(httparse::Status::Complete((length, headers))) =
+            httparse::parse_headers(rest, &mut headers)
+        else {
+            return None;
         };
-        for line in lines {
-            head.length += line.len();
-            match String::from_utf8_lossy(line).trim() {
-                "" => break,
-                line => line
-                    .split_once(':')
-                    .into_iter()
-                    .for_each(|(name, value)| head.headers.append(name, value.trim())),
-            }
-        }
-        Some(Self { headers: head.headers.without_framing(), ..head })
+        let headers = headers.iter().map(|it| (it.name, String::from_utf8_lossy(it.value)));
+        Some(Self {
+            status: Some(status),
+            headers: Headers::from_iter(headers).without_framing(),
+            length: text.len() - rest.len() + length,
+        })
     }
 }

@@ -66,7 +66,7 @@ impl Walk {
         let path = file.path();
         if Part::of(path).is_some() || files::is_manifest(path) {
             self.tape_of(path);
-        } else if file.file_name() != files::ATTRIBUTES {
+        } else if file.file_name() != files::ATTRIBUTES && !files::is_apple_double(path) {
             self.add(
                 path,
                 if file.file_type().is_file() { ItemKind::Found } else { ItemKind::Special },

@@ -265,3 +265,121 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_body_that_python_pickled_is_its_content() {
+    let (encoded, text) = (STANDARD.encode(REQUEST), quote(REQUEST));
+    for body in [
+        format!(
+            "!!python/object/new:_io.BytesIO {{state: !!python/tuple [!!binary {encoded}, 0, null]}}"
+        ),
+        format!(
+            "!!python/object/new:_io.StringIO {{state: !!python/tuple [{text}, \"\\n\", 0, null]}}"
+        ),
+        format!("!!python/object/apply:builtins.iter {{args: [[!!binary {encoded}]], state: 0}}"),
+        format!("!!python/object/apply:builtins.bytearray [{text}, latin-1]"),
+    ] {
+        let exchange = only_exchange(&vcr(&format!("body: {body}"), "code: 500"));
+        assert_eq!(request_text(&exchange), REQUEST, "{body}");
+    }
+}
+
+#[test]
+fn a_browser_s_events_are_the_stream() {
+    let body = stream("Hi");
+    let event = |event: &str| {
+        let (name, data) = event["event: ".len()..].split_once("\ndata: ").unwrap();
+        format!(r#"{{"eventName":"{name}","data":{}}}"#, quote(data))
+    };
+    let events = Vec::from_iter(body.split_terminator("\n\n").map(event)).join(",");
+    let cassette = har(r#"{"size":0}"#, "br")
+        .replace(r#""response":"#, &format!(r#""_eventSourceMessages":[{events}],"response":"#));
+    assert_eq!(response_text(&only_exchange(&cassette)), body);
+}
+
+#[test]
+fn a_folder_gives_compressed_cassettes_and_passes_over_archives_and_apple_files() {
+    let (scratch, text) = (Scratch::new(), vcr(&format!("body: '{REQUEST}'"), "code: 500"));
+    scratch.write("a.zz", compress!(ZlibEncoder, text));
+    scratch.write("b.gz", compress!(ZlibEncoder, text));
+    scratch.write("c.tar.gz", &compress!(GzEncoder, "Dear diary".repeat(9))[..20]);
+    for name in ["._a.sse", "._b.yaml", "t/._001.response.sse", "t/._tape.json"] {
+        scratch.write(name, b"\0\x05\x16\x07\0\x02\0\0Mac OS X");
+    }
+    let items = load::scan(scratch.root()).unwrap().items;
+    let found = Vec::from_iter(items.iter().map(|item| item.load().unwrap().is_some()));
+    assert_eq!(found, [true, true, false]);
+    read(&text).unwrap().save(scratch.path("t"), msgtape_tape::Overwrite::Never).unwrap();
+}
+
+fn framed(stream: &str) -> Vec<u8> {
+    let mut frames = Vec::new();
+    msgtape_protocol::platform::FrameEncoder::default().feed(stream.as_bytes(), &mut frames);
+    frames
+}
+
+#[test]
+fn every_platform_s_calls_come_out_in_the_api_s_own_form() {
+    let body = r#"{"anthropic_version":"v","max_tokens":1,"messages":[]}"#;
+    let (events, frames) =
+        (quote(&stream("Hi")), format!("!!binary {}", STANDARD.encode(framed(&stream("Hi")))));
+    let call = |method, url: &str, body, answer: &str| {
+        format!(
+            "- request: {{method: {method}, uri: 'https://{url}', body: '{body}'}}\n  response: {{code: 200, body: {answer}}}\n"
+        )
+    };
+    let bedrock = "bedrock-runtime.us-east-1.amazonaws.com/model";
+    let archive = compress!(GzEncoder, "a file");
+    let calls = [
+        call(
+            "POST",
+            &format!("{bedrock}/anthropic.claude-x-v1%3A0/invoke-with-response-stream"),
+            body,
+            &frames,
+        ),
+        call(
+            "POST",
+            "aiplatform.googleapis.com/v1/projects/p/locations/global/publishers/anthropic/models/claude-x:streamRawPredict",
+            body,
+            &events,
+        ),
+        call("POST", "shop.services.ai.azure.com/anthropic/v1/messages", REQUEST, &events),
+        call("POST", "gateway.test/messages", REQUEST, &events),
+        call("POST", &format!("{bedrock}/anthropic.claude-x/converse"), "{}", "'{}'"),
+        call("POST", &format!("{bedrock}/meta.llama/invoke"), "{}", "'{}'"),
+        call("GET", "api.openai.com/v1/files", "", "'{}'"),
+        call("GET", "api.anthropic.com/v1/messages/batches/b/results", "", "'{}'"),
+        call(
+            "GET",
+            "api.anthropic.com/v1/files/f/content",
+            "",
+            &format!("!!binary {}", STANDARD.encode(&archive)),
+        ),
+    ];
+    let tape = read(&format!("interactions:\n{}", calls.concat())).unwrap();
+    assert_eq!((tape.exchanges.len(), tape.skipped, tape.skipped_converse), (6, 3, 1));
+    let scratch = Scratch::new();
+    tape.save(scratch.path("t"), msgtape_tape::Overwrite::Never).unwrap();
+    let saved = Tape::open(scratch.path("t")).unwrap().exchanges;
+    for (exchange, platform) in saved.iter().zip(["Bedrock", "Vertex", "Foundry", "Anthropic"]) {
+        let Exchange { request, response, .. } = exchange;
+        assert_eq!(
+            (&*format!("{:?}", request.platform), &*request.path),
+            (platform, "/v1/messages")
+        );
+        assert_eq!(response.as_ref().unwrap().reply().message.text(), "Hi");
+    }
+    assert_eq!(saved[4].request.path, "/v1/messages/batches/b/results");
+    assert_eq!(saved[5].response.as_ref().unwrap().body.bytes, archive);
+}
+
+#[test]
+fn a_file_of_bedrock_s_frames_is_a_stream() {
+    let (scratch, mut frames) = (Scratch::new(), framed(&stream("Hi")));
+    scratch.write("reply.bin", &frames);
+    let found = load::scan(scratch.root()).unwrap().items[0].load().unwrap().unwrap();
+    let response = found.into_tape().unwrap().exchanges.remove(0).response.unwrap();
+    assert_eq!(response.reply().message.text(), "Hi");
+    frames[200] ^= 1;
+    assert_says(load::one(&scratch.write("reply.bin", frames)).unwrap_err(), "checksum");
+}

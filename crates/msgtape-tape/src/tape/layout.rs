@@ -124,7 +124,7 @@ impl Listing {
             let committed = folder.join(COMMITTED);
             paths.extend(written.iter().map(|name| (name.into(), committed.join(name))));
         }
-        for path in paths.into_values() {
+        for path in paths.into_values().filter(|path| !is_apple_double(path)) {
             if let Some((number, part)) = Part::of(&path) {
                 listing.exchanges.entry(number).or_default().add(part, &path);
             } else if is_manifest(&path) {
@@ -188,6 +188,11 @@ pub fn pending(folder: &Path) -> Result<Option<Pending>, Error> {
 /// Whether a file is named like a tape's manifest.
 pub fn is_manifest(path: &Path) -> bool {
     path.file_name().is_some_and(|name| name.eq_ignore_ascii_case(MANIFEST))
+}
+
+/// Whether this is the `._` file in which macOS keeps another file's attributes on some disks.
+pub fn is_apple_double(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"._"))
 }
 
 /// Whether a folder is named like one that a writer leaves beside a tape.

@@ -40,7 +40,9 @@ pub struct Tape {
     pub exchanges: Vec<Exchange>,
     /// How many calls to other APIs were left out, if it was read from a foreign cassette.
     pub skipped: usize,
-    /// The keys that those calls used, which redaction looks for too.
+    /// How many of those were to Bedrock's Converse API, which is not the Messages API.
+    pub skipped_converse: usize,
+    /// The keys and cloud accounts that the cassette's calls used, which redaction looks for too.
     pub skipped_keys: Keys,
 }
 

@@ -160,7 +160,7 @@ fn a_history_has_only_what_a_request_changed() {
         writer().thinking(&["Hm"], "c2ln").tool_use("a5", "f", &["{}"]),
         "tool_use",
     )));
-    exchanges.insert(2, exchange(20, REQUEST, &stream("A title")));
+    exchanges.insert(2, exchange(20, &REQUEST.replace("Hi", "Title?"), &stream("A title")));
     let tape = tape(exchanges);
     let steps = diff::History::of(&tape).map(|step| {
         step.map(|it| (it.after, Vec::from_iter(it.changes.iter().map(|it| it.pointer.clone()))))
