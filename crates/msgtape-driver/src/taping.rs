@@ -53,9 +53,10 @@ impl Taping {
     /// The scenario as it may be stored: a user can paste a secret into a message.
     pub fn redacted(&self, mut scenario: Scenario) -> Scenario {
         let redactor = Redactor::default();
+        redactor.learn(self.keys.clone());
         let messages = scenario.turns.iter_mut().map(|turn| &mut turn.say);
         for text in messages.chain(&mut scenario.system) {
-            *text = redactor.text(text, &self.keys).into_owned();
+            *text = redactor.hide(text).into_owned();
         }
         scenario
     }

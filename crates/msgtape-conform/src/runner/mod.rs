@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use msgtape_http::server::LOOPBACK;
 use msgtape_protocol::json::Field;
-use msgtape_tape::redact::{Keys, Redactor};
+use msgtape_tape::redact::Redactor;
 
 use crate::case::{Talk, Variant};
 use crate::check::{Judgement, Miss, Trial};
@@ -208,7 +208,7 @@ impl Runner {
     }
 
     fn redacted(&self, text: &str) -> String {
-        self.redactor.text(text, &Keys::default()).into_owned()
+        self.redactor.hide(text).into_owned()
     }
 }
 

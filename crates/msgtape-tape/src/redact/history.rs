@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use msgtape_protocol::Exchange;
+use msgtape_protocol::{Endpoint, Exchange};
 use msgtape_protocol::json::Document;
 use msgtape_protocol::outline::{Id, IdMap};
 
@@ -36,6 +36,8 @@ struct Candidate {
     value: String,
     kind: Secret,
     is_in_reply: bool,
+    /// Whether it is a secret whoever said it first.
+    is_certain: bool,
 }
 
 /// Adds the strings that it is shown to the history.
@@ -65,10 +67,11 @@ impl History {
                 let document = Document::parse(&output);
                 document.ok().and_then(|document| rewrite::json(&document, &mut reader));
             }
-            // An error's text is the server's, and may quote the account.
-            let start = self.text.len();
-            rewrite::response(response, &mut self.reader(&mut candidates, response.status < 400));
-            self.replies.extend((response.status < 400).then_some(start..self.text.len()));
+            // An error, a file or an account's data is not the model's.
+            let has_reply = matches!(exchange.request.endpoint(), Endpoint::Messages | Endpoint::Batches);
+            let (start, is_reply) = (self.text.len(), has_reply && response.status < 400);
+            rewrite::response(response, &mut self.reader(&mut candidates, is_reply));
+            self.replies.extend(is_reply.then_some(start..self.text.len()));
         }
         self.judge(candidates, known)
     }
@@ -91,16 +94,17 @@ impl History {
 
     fn judge(&mut self, mut candidates: Vec<Candidate>, known: &Known) -> Vec<(String, Secret)> {
         let mut met = HashSet::new();
-        candidates.retain(|Candidate { value, .. }| {
-            !known.has(value) && !self.made_up.contains(value) && met.insert(Id::of(value))
+        candidates.retain(|Candidate { value, is_certain, .. }| {
+            let is_settled = known.has(value) || (self.made_up.contains(value) && !is_certain);
+            !is_settled && met.insert((Id::of(value), *is_certain))
         });
         let firsts = self.first_places(&candidates);
         let mut secrets = Vec::new();
-        for (Candidate { value, kind, is_in_reply }, first) in candidates.into_iter().zip(firsts) {
+        for (Candidate { value, kind, is_in_reply, is_certain }, first) in candidates.into_iter().zip(firsts) {
             // A common word is in prose by chance, so only its place as a secret says whose it is.
             let first = first.filter(|_| keys::stands_out(&value, kind));
             let is_made_up = first.map_or(is_in_reply, |at| self.is_in_reply(at));
-            if is_made_up && !detect::is_real_key(&value, kind) && kind != Secret::McpToken {
+            if is_made_up && !is_certain {
                 self.made_up.insert(value);
             } else {
                 secrets.push((value, kind));
@@ -146,11 +150,12 @@ impl Reader<'_> {
         for (value, kind) in
             values.filter(|(it, _)| !it.is_empty() && placeholders(it).next().is_none())
         {
-            self.candidates.push(Candidate {
-                value: value.into(),
-                kind,
-                is_in_reply: self.is_in_reply,
-            });
+            let is_prose = matches!(role, Role::Text | Role::Thinking | Role::ToolInput);
+            let is_certain = detect::is_real_key(value, kind)
+                || kind == Secret::McpToken
+                || (kind == Secret::AccountId && !is_prose && self.is_in_reply);
+            let (value, is_in_reply) = (value.into(), self.is_in_reply);
+            self.candidates.push(Candidate { value, kind, is_in_reply, is_certain });
         }
     }
 }

@@ -136,6 +136,9 @@ fn code_and_prose_are_left_alone() {
         "docker://python:3.12@sha256:4fda38988f2939fa6ea9cdefcf120693e10ef491",
         "https://a.test/?key=PROJ-1234 https://a.test/?key=reports/2024-01.csv&page=2",
         "a task-oriented-dialogue-system-2000, hf_hub_download and npm_package_version",
+        "def read(self, pwd=None):\npass force_zip64, or use the --username and --password options",
+        "let secret = [0x42u8; 32];\nlet secret = ClientExtensions {\npsk: &[u8],",
+        "GIT_COMMIT=4fda38988f2939fa6ea9cdefcf120693e10ef491",
         "commit 4fda38988f2939fa6ea9cdefcf120693e10ef491 Fix the token",
     ];
     assert_eq!(wrong(texts.map(|text| (text.into(), text.into()))), [""; 0]);

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use msgtape_protocol::Ending;
-use msgtape_tape::redact::{Keys, Redactor};
+use msgtape_tape::redact::Redactor;
 use msgtape_tape::{Chunk, Exchange, Origin, Overwrite, Request, Response, Tape, Var, read_text};
 
 use crate::support::*;
@@ -25,7 +25,7 @@ fn a_tape_of_format_version_1_opens() {
     assert_eq!(tape.manifest.ignore, ["/temperature"]);
     let redactor = Redactor::new(&tape.manifest.redact, |name| Some(name.to_lowercase())).unwrap();
     assert_eq!(
-        redactor.text("ACME-1 shop_token swordfish", &Keys::default()),
+        redactor.hide("ACME-1 shop_token swordfish"),
         "REDACTED REDACTED REDACTED"
     );
 

@@ -417,6 +417,23 @@ fn a_clouds_ids_and_credentials_are_hidden_everywhere() {
 }
 
 #[test]
+fn what_a_server_says_is_not_taken_for_the_models() {
+    let error = |account| {
+        let data = json!({"type": "error", "error": {"message": format!("arn:aws:iam::{account}:user/a is throttled")}});
+        format!("event: error\ndata: {data}\n\n")
+    };
+    let mut cut = exchange(1, REQUEST, &error("417281930562"));
+    Redactor::default().exchange(&mut cut);
+    assert_eq!(response_text(&cut), error("REDACTED"));
+
+    let response = Some(Response::json(200, "DB_PASSWORD=tr0ub4dor"));
+    let mut download = Exchange { response, ..Exchange::default() };
+    download.request.path = "/v1/files/file_1/content".into();
+    Redactor::default().exchange(&mut download);
+    assert_eq!(response_text(&download), "DB_PASSWORD=REDACTED");
+}
+
+#[test]
 fn an_idempotency_key_is_no_secret() {
     for name in ["idempotency-key", "x-idempotency-key"] {
         let mut call = exchange(1, &saying("order-7f3a9c1e5b"), "");

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use aho_corasick::AhoCorasick;
 
-use super::names::{KEYWORDS, Naming};
+use super::names::{KEYWORDS, Naming, describes};
 use super::values::{has_digit, has_letter, has_random_run, is_in, is_random, is_scrambled, words};
 use super::{Found, Secret, first, leading, literals, span_of};
 
@@ -59,7 +59,8 @@ pub fn find(text: &str, found: &mut Found) {
         let Some(naming) = Naming::of(name).filter(|_| name.len() <= LONGEST_NAME) else {
             continue;
         };
-        let mut next = joint(&text[..start], name, &text[done..]);
+        let (after_name, before) = (&text[done..], found.len());
+        let mut next = joint(&text[..start], name, after_name);
         while let Some((joint, rest)) = next {
             let value = Value::at(rest, name, joint);
             let span = span_of(text, value.text);
@@ -73,7 +74,38 @@ pub fn find(text: &str, found: &mut Found) {
             // A Terraform plan shows the old value and the new.
             next = value.rest.strip_prefix(" -> ").map(|new| (joint, new));
         }
+        if found.len() == before && name != "PASS" {
+            let value = at_end_of_line(after_name, naming);
+            found.extend(value.map(|value| (span_of(text, value), Secret::Credential)));
+        }
     }
+}
+
+/// Finds `NAME=value` where the name says nothing, and the value can only be a key.
+pub fn find_unnamed(text: &str, found: &mut Found) {
+    let is_name = |c: char| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_';
+    for at in memchr::memchr_iter(b'=', text.as_bytes()) {
+        let name = &text[text[..at].trim_end_matches(is_name).len()..at];
+        if name.contains('_') && !describes(name) {
+            let rest = text[at + 1..].trim_start_matches(QUOTES);
+            let value = leading(first(rest, LONGEST_QUOTED), |c| c.is_ascii_alphanumeric() || "+/=_-".contains(c));
+            let is_whole = !rest[value.len()..].starts_with(|c: char| c.is_ascii_graphic() && !QUOTES.contains(&c));
+            let is_key = is_whole && value.len() >= 24 && has_digit(value) && has_random_run(value) && !value.starts_with('/');
+            found.extend(is_key.then(|| (span_of(text, value), Secret::Credential)));
+        }
+    }
+}
+
+/// A random value a few words after the name, as in `Unseal Key 1: ...` and `TOKEN || "..."`.
+fn at_end_of_line(after_name: &str, naming: Naming) -> Option<&str> {
+    const LONGEST_GAP: usize = 40;
+    let line = leading(first(after_name, LONGEST_GAP + 100), |c| c != '\n');
+    let (gap, word) = line.trim_end().rsplit_once(' ')?;
+    let value = word.trim_end_matches([',', ';', ')']);
+    let is_marked = gap.ends_with(':') || (naming != Naming::Hint && value.starts_with(QUOTES));
+    let value = value.trim_matches(QUOTES);
+    let is_key = value.len() >= 12 && has_digit(value) && is_scrambled(value) && naming.fits(value);
+    (is_marked && is_key && gap.len() <= LONGEST_GAP && ends_line(&after_name[line.len()..])).then_some(value)
 }
 
 /// How the name is joined to a value, and the text from that value on.
@@ -112,7 +144,11 @@ fn joint<'a>(before: &str, name: &str, after: &'a str) -> Option<(Joint, &'a str
     } else if spaced.len() < closed.len() {
         let is_netrc = name == "password" && before.split_whitespace().nth_back(1) == Some("login");
         let is_setting = is_flag || is_netrc || name == "requirepass" || before.ends_with("ENV ");
-        let is_setting = is_setting && !spaced.starts_with('-') && !before.ends_with(", ");
+        let is_prose = [", ", " the ", " and ", " or "].iter().any(|word| before.ends_with(word));
+        let is_setting = is_setting && !spaced.starts_with('-') && !is_prose;
+        if !is_setting && (name == "pass" || name.ends_with("-pass")) {
+            return None;
+        }
         (if is_setting { Joint::Setting } else { Joint::Loose }, spaced)
     } else {
         return None;
@@ -192,7 +228,7 @@ impl<'a> Value<'a> {
             }
         };
         let end = text.char_indices().find(is_end).map_or(text.len(), |(at, _)| at);
-        let value = text[..end].trim_end_matches([',', ';', ')', '}', ']', '>', '.']);
+        let value = text[..end].trim_end_matches([',', ';', ')', '}', ']', '>', '.', ':']);
         // Three dots say that something was left out.
         let value = if text[value.len()..].starts_with("...") { &text[..end] } else { value };
         Self { text: value, is_quoted: false, rest: &text[value.len()..] }
@@ -214,7 +250,8 @@ impl<'a> Value<'a> {
             (Joint::Setting, _) => true,
             _ => !self.is_label(),
         };
-        is_telling && naming.fits(text) && (self.is_quoted || !self.is_code(joint))
+        let is_constant = text.contains('_') && !text.contains(char::is_lowercase) && !is_scrambled(text);
+        is_telling && (joint == Joint::Setting || !is_constant) && naming.fits(text) && (self.is_quoted || !self.is_code(joint))
     }
 
     /// Whether it speaks of a secret, as `"Enter a password"` and `"access_token"` do.
@@ -230,6 +267,9 @@ impl<'a> Value<'a> {
     fn is_code(&self, joint: Joint) -> bool {
         let Self { text, rest, .. } = *self;
         let is_mixed = has_digit(text);
+        if joint != Joint::Setting && ["[", "&[", "("].iter().any(|start| text.starts_with(start)) {
+            return true;
+        }
         // `getApiKey` changes its case as often as a key does.
         if is_scrambled(text) && (is_mixed || !text.contains(['(', '.'])) {
             return false;
@@ -246,7 +286,7 @@ impl<'a> Value<'a> {
                 _ if is_mixed => (is_listed && text.contains('_')) || text.len() < 6,
                 Joint::Setting | Joint::Loose => is_listed,
                 Joint::Argument => !is_word,
-                Joint::Equals => !is_word || !(is_random(text) || text.len() >= 12),
+                Joint::Equals => !is_word || !ends_line(rest) || !(is_random(text) || (text.len() >= 12 && !text.contains(char::is_uppercase))),
                 Joint::Colon => {
                     !is_word || !ends_line(rest) || text.starts_with(char::is_uppercase)
                 }

@@ -6,7 +6,7 @@ use aho_corasick::AhoCorasick;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::Secret::{AccountId, Credential, UrlCredential};
-use super::values::{has_digit, has_random_run, is_location, is_stand_in};
+use super::values::{has_digit, has_random_run, is_location, is_random, is_stand_in};
 use super::{Found, Secret, literals};
 
 /// A pattern whose groups are secret. It is compiled and run only if a text has one of its `cues`.
@@ -24,7 +24,7 @@ const fn context(kind: Secret, cues: &'static [&'static str], pattern: &'static 
 /// `WORD` stands for a shell's word, with quotes or without.
 const WORD: &str = r#"(?:'([^'\n]{4,200})'|"([^"\n]{4,200})"|([^\s'"`-][^\s'"`]{3,}))"#;
 
-const CONTEXTS: [Context; 23] = [
+const CONTEXTS: [Context; 27] = [
     Context {
         confirm: |token| has_digit(token) || has_random_run(token),
         ..context(Credential, &["Bearer ", "bearer "], r"[Bb]earer ([\w.~+/|:-]{11,}[\w~+/-]=*)")
@@ -77,9 +77,33 @@ const CONTEXTS: [Context; 23] = [
     ),
     context(
         Credential,
-        &["Auth(", "auth=("],
-        r#"(?:Auth|auth=)\(["'][^"'\n]*["'], ?["']([^"'\n]{4,200})["']"#,
+        &["Auth(", "auth=(", "login("],
+        r#"(?:Auth|auth=|login)\(["'][^"'\n]*["'], ?["']([^"'\n]{4,200})["']"#,
     ),
+    context(
+        Credential,
+        &["ldapsearch", "ldapadd", "ldapmodify", "sqlcmd", "htpasswd"],
+        r"(?:ldap\w+ (?:[^\n|;&]{0,200}? )?-w|sqlcmd (?:[^\n|;&]{0,200}? )?-P|htpasswd -[a-zB]*b[a-zB]* \S+ \S+) WORD",
+    ),
+    context(Credential, &["lftp "], r"lftp (?:[^\n|;&]{0,200}? )?-u [\w.@-]+,WORD"),
+    // Every value of a Kubernetes secret
+    Context {
+        confirm: |value| value.len() % 4 == 0 && is_random(value),
+        ..context(
+            Credential,
+            &["kind: Secret", "\"kind\": \"Secret\"", "type: Opaque"],
+            r#"(?m): "?([A-Za-z0-9+/]{10,}=*)"?,?\r?$"#,
+        )
+    },
+    // What Azure's command and Terraform's state say of a secret
+    Context {
+        confirm: has_random_run,
+        ..context(
+            Credential,
+            &["\"keyName\"", ".vault.azure.net", "\"sensitive\": true"],
+            r#""value": ?"([^"\s]{12,})""#,
+        )
+    },
     // .pgpass, Go's MySQL driver and Oracle's JDBC driver
     context(
         Credential,

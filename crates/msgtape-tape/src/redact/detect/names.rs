@@ -35,11 +35,17 @@ const KEY_KINDS: &str = "access account admin api app application auth client co
 
 const PASSWORD_ENDINGS: [&str; 5] = ["password", "passwd", "passphrase", "passcode", "mnemonic"];
 const PASSWORD_WORDS: &str =
-    "dbpass keypass masterauth pass psk pw pwd requirepass rootpw sshpass storepass";
+    "bindpw dbpass keypass masterauth pass psk pw pwd requirepass rootpw sshpass storepass";
 const TOKEN_ENDINGS: [&str; 7] =
     ["secret", "token", "apikey", "secretkey", "accesskey", "privatekey", "authkey"];
 const HINTS: &str = "auth authorization cookie credential credentials creds dockerconfigjson key \
     keys password passwords pat salt secret secrets session sessionid token tokens";
+
+/// Whether a name says that its value is a hash, an id or something else that is no secret.
+pub fn describes(name: &str) -> bool {
+    const HASHES: &str = "checksum commit hash md pub public rev revision sha sum uuid";
+    words(name).any(|word| is_in(HASHES, word)) || words(name).last().is_some_and(|word| is_in(DESCRIPTIONS, word))
+}
 
 /// How much a name gives away.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -65,12 +71,12 @@ impl Naming {
             Some(Self::Password)
         } else if is_in("cookie set-cookie", name)
             || follows(PUBLIC)
-            || (is_in(DESCRIPTIONS, last) && !follows("secret"))
+            || (is_in(DESCRIPTIONS, last) && !follows("secret") && name != "private_key_id")
         {
             None
         } else if (ends_in(&TOKEN_ENDINGS) && name != "token")
             || (last == "key" && follows(KEY_KINDS))
-            || (is_in("auth pat salt", last) && !before.is_empty())
+            || (is_in("auth credentials creds salt", last) && !before.is_empty())
         {
             Some(Self::Token)
         } else {
