@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use msgtape_http::record::{self, Options, Recorder, Recording};
+use msgtape_http::record::{self, Recorder, RecorderOptions, Recording};
 use msgtape_http::server::{LOOPBACK, Server};
 use msgtape_http::transport::{self, Transport, TransportError};
 use msgtape_tape::Overwrite;
@@ -42,8 +42,11 @@ impl Taping {
         upstream: Transport,
         key: Key,
     ) -> Result<(Self, Live), TapingError> {
-        let recorder =
-            Recorder::start(tape, upstream, Options { overwrite, ..Options::default() })?;
+        let recorder = Recorder::start(
+            tape,
+            upstream,
+            RecorderOptions { overwrite, ..RecorderOptions::default() },
+        )?;
         let server = Server::bind(LOOPBACK, recorder.clone()).map_err(TapingError::Listen)?;
         let proxy = Transport::new(transport::Upstream::parse(&server.base_url())?)?;
         let keys = Keys::of([key.header()]);

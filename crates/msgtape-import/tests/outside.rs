@@ -61,21 +61,18 @@ fn each_corpus_file_is_recognised_by_content(shared: &Path) {
     }
 }
 
-/// The corpus has no keys left in it, so only fields that are secret by position may change.
+/// The corpus has no keys left in it, so no reply may change, and of a request only its fields.
 fn redaction_leaves_real_prose_alone(shared: &Path) {
-    for mut tape in corpus_tapes(shared) {
-        let redactor = Redactor::default();
-        for exchange in &mut tape.exchanges {
-            let report = redactor.exchange(exchange);
-            let in_text =
-                [Secret::KeyInUse, Secret::KeyShape, Secret::UrlCredential, Secret::OpaqueId];
-            assert_eq!(
-                in_text.map(|secret| report.count(secret)),
-                [0; 4],
-                "{}",
-                tape.path.display()
-            );
-            assert!(redactor.exchange(exchange).is_empty());
+    for tape in corpus_tapes(shared) {
+        let (redactor, path) = (Redactor::default(), tape.path.display());
+        for original in &tape.exchanges {
+            let mut exchange = original.clone();
+            let report = redactor.exchange(&mut exchange);
+            let in_text = [Secret::KeyShape, Secret::Credential, Secret::UrlCredential];
+            assert_eq!(in_text.map(|secret| report.count(secret)), [0; 3], "{path}");
+            let [before, after] =
+                [original, &exchange].map(|it| it.response.as_ref().map(|it| &it.body));
+            assert!(before == after, "{path}: {report}");
         }
     }
 }

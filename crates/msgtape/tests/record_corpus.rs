@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use msgtape::Replay;
-use msgtape_http::record::{Options, Recorder};
+use msgtape_http::record::{Recorder, RecorderOptions};
 use msgtape_http::server::{self, Body, Chunk, LOOPBACK, Server};
 use msgtape_http::transport::{Request, Transport, Upstream};
 use msgtape_protocol::Ending;
@@ -39,7 +39,8 @@ async fn round_trip(name: &Path, exchanges: &[Exchange]) {
     let tape = folder.path().join("tape");
     let original = answers(exchanges);
     let upstream = serve(exchanges);
-    let recorder = Recorder::start(&tape, reach(&upstream.base_url()), Options::default()).unwrap();
+    let recorder =
+        Recorder::start(&tape, reach(&upstream.base_url()), RecorderOptions::default()).unwrap();
     let proxy = Server::bind(LOOPBACK, recorder.clone()).unwrap();
     assert!(ask(&proxy.base_url(), exchanges).await == original, "live: {}", name.display());
     let outcome = recorder.finish(true).await;

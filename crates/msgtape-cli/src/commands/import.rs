@@ -8,7 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use msgtape_import::cassette;
 use msgtape_import::load::{self, Item};
-use msgtape_tape::redact::{self, Redactor, Report};
+use msgtape_tape::redact::{self, Redactions, Redactor};
 use msgtape_tape::{Error, Manifest, Overwrite, RedactRules, Tape, TapeName};
 use rayon::prelude::*;
 
@@ -108,7 +108,7 @@ pub struct Redaction {
 }
 
 /// A tape, what was hidden in it, and a line for each rule that found nothing.
-type Redacted = (Tape, Report, Vec<String>);
+type Redacted = (Tape, Redactions, Vec<String>);
 
 impl Redaction {
     /// With no rules but the built-in ones.
@@ -208,7 +208,7 @@ struct Totals {
     converse: usize,
     unrelated: usize,
     failed: usize,
-    redacted: Report,
+    redacted: Redactions,
 }
 
 impl Run<'_> {

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use anstyle::Style;
 use anyhow::{Context, ensure};
-use msgtape_http::record::{Options, Outcome, Recorder, Redaction, Shortfall};
+use msgtape_http::record::{Recorder, RecorderOptions, RecordingSummary, Redaction, Shortfall};
 use msgtape_http::server::Server;
 use msgtape_http::transport::Upstreams;
 use msgtape_tape::matching::Rules;
@@ -72,7 +72,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Rules { ignore, vars, .. } = rules;
     let transport = recording.transport(&server)?;
     let overwrite = Overwrite::forced(force);
-    let options = Options { overwrite, vars, ignore, ..recording.options()? };
+    let options = RecorderOptions { overwrite, vars, ignore, ..recording.options()? };
     let recorder = Recorder::start(tape, transport, options)?;
     // On one thread, a chunk goes from socket to socket without waking another.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -93,7 +93,7 @@ async fn record(recorder: Recorder, args: &ServerArgs) -> anyhow::Result<ExitCod
     Ok(exit_status(status, &outcome).into())
 }
 
-fn exit_status(command: u8, outcome: &Outcome) -> u8 {
+fn exit_status(command: u8, outcome: &RecordingSummary) -> u8 {
     match outcome.shortfall {
         Some(Shortfall::Failed(_)) => 2,
         _ if command != 0 => command,
@@ -123,12 +123,12 @@ impl RecordingArgs {
     }
 
     /// A recorder's options, with its problems shown on standard error.
-    pub fn options(&self) -> anyhow::Result<Options> {
-        Ok(Options {
+    pub fn options(&self) -> anyhow::Result<RecorderOptions> {
+        Ok(RecorderOptions {
             redaction: Redaction::new(self.redact_rules())?,
             also: self.also.clone(),
             on_problem: |problem| tell(terminal::ERROR, problem),
-            ..Options::default()
+            ..RecorderOptions::default()
         })
     }
 }

@@ -4,13 +4,13 @@
 //! the client gets its last event. It passes on the client's key, and holds none of its own.
 //!
 //! ```no_run
-//! use msgtape_http::record::{Options, Recorder};
+//! use msgtape_http::record::{RecorderOptions, Recorder};
 //! use msgtape_http::server::{LOOPBACK, Server};
 //! use msgtape_http::transport::{Transport, Upstream};
 //!
 //! # async fn example() -> Result<(), Box<dyn std::error::Error>> {
 //! let transport = Transport::new(Upstream::parse("http://127.0.0.1:8080")?)?;
-//! let recorder = Recorder::start("tapes/login", transport, Options::default())?;
+//! let recorder = Recorder::start("tapes/login", transport, RecorderOptions::default())?;
 //! let server = Server::bind(LOOPBACK, recorder.clone())?;
 //! // A client talks to `server.base_url()`.
 //! server.stop().await;
@@ -24,10 +24,10 @@ mod claim;
 mod client;
 mod forward;
 mod options;
-mod outcome;
 mod relay;
 mod setbacks;
 mod store;
+mod summary;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -37,8 +37,8 @@ use msgtape_protocol::Endpoint;
 use tokio::sync::{oneshot, watch};
 
 pub use capture::Capture;
-pub use options::{Options, Redaction, StartError};
-pub use outcome::{Outcome, Recording, Shortfall};
+pub use options::{RecorderOptions, Redaction, StartError};
+pub use summary::{Recording, RecordingSummary, Shortfall};
 
 use crate::edge::{self, BatchesUrl};
 use crate::server::{Handler, REQUEST_ID, Request, Response, is_signed};
@@ -70,7 +70,7 @@ impl Recorder {
     pub fn start(
         tape: impl AsRef<Path>,
         upstreams: impl Into<Upstreams>,
-        options: Options,
+        options: RecorderOptions,
     ) -> Result<Self, StartError> {
         let upstreams = upstreams.into();
         let options = options.after(tape.as_ref())?;
@@ -79,7 +79,7 @@ impl Recorder {
     }
 
     /// Ends the recording. With `success`, and if it is worth it, it takes the tape's place.
-    pub async fn finish(&self, success: bool) -> Outcome {
+    pub async fn finish(&self, success: bool) -> RecordingSummary {
         let recording = self.close().await;
         blocking(move || recording.finish(success)).await
     }

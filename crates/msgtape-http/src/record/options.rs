@@ -8,7 +8,7 @@ use msgtape_tape::{Manifest, Overwrite, RedactRules, Var};
 
 /// The settings of a [`Recorder`](super::Recorder).
 #[derive(Debug, Clone)]
-pub struct Options {
+pub struct RecorderOptions {
     /// Whether a tape that is already there may be replaced. By default it may not.
     pub overwrite: Overwrite,
     /// What to overwrite besides the built-in kinds of secret.
@@ -54,7 +54,7 @@ pub enum StartError {
     },
 }
 
-impl Default for Options {
+impl Default for RecorderOptions {
     fn default() -> Self {
         Self {
             overwrite: Overwrite::Never,
@@ -67,7 +67,7 @@ impl Default for Options {
     }
 }
 
-impl Options {
+impl RecorderOptions {
     /// Adds the rules for matching and storing of the tape that is to be replaced.
     pub(super) fn after(self, tape: &Path) -> Result<Self, StartError> {
         if self.overwrite == Overwrite::Never {

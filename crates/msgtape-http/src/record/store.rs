@@ -7,12 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use hyper::HeaderMap;
 use msgtape_protocol::json::Document;
 use msgtape_protocol::outline::Outliner;
-use msgtape_tape::redact::{self, Keys, Redactor, Report};
+use msgtape_tape::redact::{self, Keys, Redactions, Redactor};
 use msgtape_tape::{Endpoint, Error, Exchange, Manifest, Origin, Overwrite, TapeWriter, is_stored};
 
 use super::claim::Claim;
 use super::setbacks::{self, Setbacks};
-use super::{Options, StartError, forward};
+use super::{RecorderOptions, StartError, forward};
 use crate::server::Request;
 use crate::transport::{TransportError, Upstream};
 
@@ -45,7 +45,7 @@ pub(super) enum Version {
 
 #[derive(Default)]
 pub(super) struct Tally {
-    pub redacted: Report,
+    pub redacted: Redactions,
     pub unstored: BTreeMap<String, usize>,
     pub setbacks: Setbacks,
     /// Whether some response is no authentication failure.
@@ -59,8 +59,12 @@ pub(super) struct Tally {
 }
 
 impl Store {
-    pub fn create(tape: &Path, upstream: &Upstream, options: Options) -> Result<Self, StartError> {
-        let Options { overwrite, redaction, vars, ignore, also, on_problem } = options;
+    pub fn create(
+        tape: &Path,
+        upstream: &Upstream,
+        options: RecorderOptions,
+    ) -> Result<Self, StartError> {
+        let RecorderOptions { overwrite, redaction, vars, ignore, also, on_problem } = options;
         let replaced = Some(tape).filter(|_| overwrite != Overwrite::Never);
         let redactor = Redactor::for_tape(&redaction.rules, replaced, &redact::environment())?;
         let (source, mut keys) = (upstream.to_string(), locked(&redaction.keys).clone());

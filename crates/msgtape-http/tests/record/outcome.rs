@@ -1,6 +1,6 @@
 use std::sync::{Arc, OnceLock};
 
-use msgtape_http::record::{Options, Recorder, Shortfall};
+use msgtape_http::record::{Recorder, RecorderOptions, Shortfall};
 use msgtape_http::server::{Handler, LOOPBACK, Response, Server};
 use tokio::net::{TcpListener, TcpSocket};
 
@@ -29,7 +29,7 @@ async fn an_unused_recorder_leaves_nothing() {
     let rig = Rig::new(answering);
     assert_eq!(rig.recorder.finish(true).await.shortfall, Some(Shortfall::NoRequest));
     let upstream = rig.client.clone();
-    drop(Recorder::start(rig.path("dropped"), upstream, Options::default()).unwrap());
+    drop(Recorder::start(rig.path("dropped"), upstream, RecorderOptions::default()).unwrap());
     assert_eq!(names(rig.folder.path()), [""; 0]);
 }
 
@@ -39,7 +39,8 @@ async fn an_unreachable_upstream_is_a_502_that_is_not_recorded() {
     let socket = TcpSocket::new_v4().unwrap();
     socket.bind(LOOPBACK).unwrap();
     let address = socket.local_addr().unwrap();
-    let rig = Rig::before(transport(&format!("http://me:hunter2@{address}")), Options::default());
+    let rig =
+        Rig::before(transport(&format!("http://me:hunter2@{address}")), RecorderOptions::default());
     let (status, body, _) = rig.call(question()).await;
     let outcome = rig.recorder.finish(true).await;
     for text in [body, outcome.to_string()] {
@@ -52,7 +53,7 @@ async fn an_unreachable_upstream_is_a_502_that_is_not_recorded() {
 async fn a_request_that_gets_no_response_is_not_sent_again() {
     let listener = TcpListener::bind(LOOPBACK).await.unwrap();
     let upstream = transport(&format!("http://{}", listener.local_addr().unwrap()));
-    let rig = Rig::before(upstream, Options::default());
+    let rig = Rig::before(upstream, RecorderOptions::default());
     let asking = rig.begin();
     read_until(&mut listener.accept().await.unwrap().0, QUESTION).await;
     tokio::select! {
@@ -80,7 +81,7 @@ async fn an_upstream_that_leads_back_to_the_recorder_fails_at_once() {
 async fn one_recorder_may_be_anothers_upstream() {
     let inner = Rig::new(answering);
     let server = Server::bind(LOOPBACK, inner.recorder.clone()).unwrap();
-    let outer = Rig::before(transport(&server.base_url()), Options::default());
+    let outer = Rig::before(transport(&server.base_url()), RecorderOptions::default());
     assert_eq!(outer.call(question()).await.1, answer());
     assert_eq!(outer.only_response().await.body.bytes, inner.only_response().await.body.bytes);
 }

@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use msgtape_http::record::Options;
+use msgtape_http::record::RecorderOptions;
 use msgtape_http::server::{self, Body, LOOPBACK, Response, Server};
 use msgtape_http::transport::{Piece, Request};
 use msgtape_protocol::Ending;
@@ -86,8 +86,10 @@ async fn requests_and_responses_pass_unchanged_but_for_the_hop() {
             .with_header("x-future", "kept")
     });
     let upstream = upstream.unwrap();
-    let rig =
-        Rig::before(transport(&format!("{}/gateway/", upstream.base_url())), Options::default());
+    let rig = Rig::before(
+        transport(&format!("{}/gateway/", upstream.base_url())),
+        RecorderOptions::default(),
+    );
     let mut request = Request::post("/v1/messages?beta=true", QUESTION);
     for (name, value) in [
         ("x-api-key", "the-clients-own"),
@@ -154,7 +156,7 @@ async fn a_client_that_does_not_read_holds_up_only_its_own_upstream() {
 #[tokio::test]
 async fn other_paths_are_relayed_and_counted_unless_asked_for() {
     let upstream = Server::bind(LOOPBACK, |_| async { Response::json(200, "{}") }).unwrap();
-    let options = Options { also: vec!["/v1/skills".into()], ..Options::default() };
+    let options = RecorderOptions { also: vec!["/v1/skills".into()], ..RecorderOptions::default() };
     let rig = Rig::before(transport(&upstream.base_url()), options);
     let stored = ["/v1/messages/count_tokens", "/v1/models?limit=2", "/v1/skills/a"];
     for path in ["/v1/agents/a", "/v1/agents?b", "/v1/oauth/token"].iter().chain(&stored) {
@@ -179,7 +181,7 @@ async fn a_server_that_closes_kept_alive_connections_gets_each_request_once() {
             tokio::spawn(async move { socket.peek(&mut [0]).await });
         }
     });
-    let rig = Rig::before(upstream, Options::default());
+    let rig = Rig::before(upstream, RecorderOptions::default());
     for number in 0..10 {
         assert_eq!(rig.call(question()).await, (200, number.to_string(), Ending::Complete));
     }

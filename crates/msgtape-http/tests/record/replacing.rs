@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Mutex;
 
-use msgtape_http::record::{Options, Outcome, Recorder, Shortfall, StartError};
+use msgtape_http::record::{Recorder, RecorderOptions, RecordingSummary, Shortfall, StartError};
 use msgtape_http::server::{LOOPBACK, Response, Server};
 use msgtape_http::transport::Request;
 use msgtape_protocol::Ending;
@@ -15,12 +15,12 @@ fn start(tape: &Path, upstream: &str) -> Result<Recorder, StartError> {
     Recorder::start(
         tape,
         transport(upstream),
-        Options { overwrite: Overwrite::Tape, ..Options::default() },
+        RecorderOptions { overwrite: Overwrite::Tape, ..RecorderOptions::default() },
     )
 }
 
 /// Records a successful run in which each question gets its response.
-async fn record(tape: &Path, calls: Vec<(&str, Response)>) -> Outcome {
+async fn record(tape: &Path, calls: Vec<(&str, Response)>) -> RecordingSummary {
     let (questions, responses): (Vec<_>, Vec<_>) = calls.into_iter().unzip();
     let responses = Mutex::new(responses.into_iter());
     let next = move |_| std::future::ready(responses.lock().unwrap().next().unwrap());

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
-use msgtape_http::record::{Options, Outcome, Recorder};
+use msgtape_http::record::{Recorder, RecorderOptions, RecordingSummary};
 use msgtape_http::server::{Body, Chunk, Handler, LOOPBACK, Response, Server};
 use msgtape_http::transport::{self, Piece, Request, Transport, Upstream};
 use msgtape_protocol::{Ending, StreamWriter};
@@ -29,7 +29,7 @@ pub type Call = (msgtape_http::server::Request, tokio::sync::oneshot::Sender<Res
 impl Rig {
     pub fn new(upstream: impl Handler) -> Self {
         let upstream = Server::bind(LOOPBACK, upstream).unwrap();
-        let mut rig = Self::before(transport(&upstream.base_url()), Options::default());
+        let mut rig = Self::before(transport(&upstream.base_url()), RecorderOptions::default());
         rig._servers.push(upstream);
         rig
     }
@@ -45,7 +45,7 @@ impl Rig {
         (rig, received)
     }
 
-    pub fn before(upstream: Transport, options: Options) -> Self {
+    pub fn before(upstream: Transport, options: RecorderOptions) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let recorder = Recorder::start(folder.path().join("tape"), upstream, options).unwrap();
         let server = Server::bind(LOOPBACK, recorder.clone()).unwrap();
@@ -74,7 +74,7 @@ impl Rig {
     }
 
     /// Finishes a recording that must succeed.
-    pub async fn saved(&self) -> (Tape, Outcome) {
+    pub async fn saved(&self) -> (Tape, RecordingSummary) {
         let outcome = self.recorder.finish(true).await;
         assert!(outcome.is_saved(), "{outcome}");
         (Tape::open(&outcome.tape).unwrap(), outcome)

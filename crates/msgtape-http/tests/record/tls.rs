@@ -1,7 +1,7 @@
 use std::net::SocketAddr;
 use std::sync::Arc;
 
-use msgtape_http::record::Options;
+use msgtape_http::record::RecorderOptions;
 use msgtape_http::server::{LOOPBACK, Server};
 use msgtape_http::transport::{Transport, TransportError, Upstream};
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
@@ -69,7 +69,7 @@ fn certify(name: &str) -> (TlsAcceptor, NamedTempFile) {
 }
 
 async fn assert_records(upstream: Transport) {
-    let rig = Rig::before(upstream, Options::default());
+    let rig = Rig::before(upstream, RecorderOptions::default());
     assert_eq!(rig.call(question()).await.1, answer());
     assert_eq!(rig.only_response().await.body.bytes, answer());
 }

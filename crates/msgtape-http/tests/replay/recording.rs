@@ -22,7 +22,7 @@ pub fn upstream() -> Server {
 pub fn recording(upstream: &Server, missing: bool, again: &[String]) -> Option<Recording> {
     let transport = Transport::new(Upstream::parse(&upstream.base_url()).unwrap()).unwrap();
     let which = WhichTapes { missing, matching: again.into(), ..WhichTapes::default() };
-    Recording::new(transport, record::Options::default(), &which).ok()
+    Recording::new(transport, record::RecorderOptions::default(), &which).ok()
 }
 
 pub fn answer_on(tape: &Path) -> String {

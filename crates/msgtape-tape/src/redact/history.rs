@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use msgtape_protocol::{Endpoint, Exchange};
 use msgtape_protocol::json::Document;
 use msgtape_protocol::outline::{Id, IdMap};
+use msgtape_protocol::{Endpoint, Exchange};
 
 use super::detect::{self, literals};
 use super::gaps::Gaps;
@@ -68,7 +68,8 @@ impl History {
                 document.ok().and_then(|document| rewrite::json(&document, &mut reader));
             }
             // An error, a file or an account's data is not the model's.
-            let has_reply = matches!(exchange.request.endpoint(), Endpoint::Messages | Endpoint::Batches);
+            let has_reply =
+                matches!(exchange.request.endpoint(), Endpoint::Messages | Endpoint::Batches);
             let (start, is_reply) = (self.text.len(), has_reply && response.status < 400);
             rewrite::response(response, &mut self.reader(&mut candidates, is_reply));
             self.replies.extend(is_reply.then_some(start..self.text.len()));
@@ -100,7 +101,9 @@ impl History {
         });
         let firsts = self.first_places(&candidates);
         let mut secrets = Vec::new();
-        for (Candidate { value, kind, is_in_reply, is_certain }, first) in candidates.into_iter().zip(firsts) {
+        for (Candidate { value, kind, is_in_reply, is_certain }, first) in
+            candidates.into_iter().zip(firsts)
+        {
             // A common word is in prose by chance, so only its place as a secret says whose it is.
             let first = first.filter(|_| keys::stands_out(&value, kind));
             let is_made_up = first.map_or(is_in_reply, |at| self.is_in_reply(at));

@@ -32,7 +32,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 pub use keys::Keys;
 pub use placeholders::{PLACEHOLDER, placeholders};
-pub use report::{Report, Secret};
+pub use report::{Redactions, Secret};
 pub use rules::RuleError;
 pub(crate) use rules::storable;
 
@@ -125,11 +125,11 @@ impl Redactor {
     }
 
     /// Makes a whole tape fit to store, and puts its rules in its manifest.
-    pub fn tape(&self, tape: &mut Tape) -> Report {
+    pub fn tape(&self, tape: &mut Tape) -> Redactions {
         self.learn(std::mem::take(&mut tape.skipped_keys));
         let progress = &mut *locked(&self.progress);
         tape.exchanges.iter_mut().for_each(|exchange| self.read(exchange, progress));
-        let mut report = Report::default();
+        let mut report = Redactions::default();
         tape.exchanges.iter_mut().for_each(|exchange| report += self.overwrite(exchange, progress));
         tape.manifest.redact = tape.manifest.redact.and(&self.rules_after(progress));
         report
@@ -140,7 +140,7 @@ impl Redactor {
     ///
     /// Give it all its headers: the keys and account ids in them are looked for everywhere else,
     /// and then only the allow-list is kept.
-    pub fn exchange(&self, exchange: &mut Exchange) -> Report {
+    pub fn exchange(&self, exchange: &mut Exchange) -> Redactions {
         let progress = &mut *locked(&self.progress);
         self.read(exchange, progress);
         self.overwrite(exchange, progress)
@@ -155,7 +155,7 @@ impl Redactor {
     }
 
     /// Overwrites the secrets that have been learned since an exchange was redacted.
-    pub fn exchange_again(&self, exchange: &mut Exchange) -> Report {
+    pub fn exchange_again(&self, exchange: &mut Exchange) -> Redactions {
         self.overwrite(exchange, &mut locked(&self.progress))
     }
 
@@ -264,7 +264,7 @@ impl Redactor {
         }
     }
 
-    fn overwrite(&self, exchange: &mut Exchange, progress: &mut Progress) -> Report {
+    fn overwrite(&self, exchange: &mut Exchange, progress: &mut Progress) -> Redactions {
         let Progress { numbering, rewriter, .. } = progress;
         let request = &mut exchange.request;
         request.headers = request.headers.as_ref().map(Headers::kept);

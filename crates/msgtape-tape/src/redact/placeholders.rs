@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
-use super::{Report, Secret};
+use super::{Redactions, Secret};
 
 /// What a tape's first secret becomes. The next become `REDACTED_2`, `REDACTED_3` and so on, and an
 /// account's UUID becomes zeros.
@@ -25,7 +25,7 @@ pub(super) struct Numbering {
     /// The placeholders that the traffic itself holds, as another tool's cassette may.
     pub taken: HashSet<String>,
     /// The secrets that were first hidden since this was last taken.
-    pub report: Report,
+    pub report: Redactions,
     pub most_words: usize,
     given: HashMap<String, String>,
     zeroed: HashSet<String>,

@@ -32,9 +32,9 @@ pub enum Secret {
 
 /// How many distinct secrets of each kind were overwritten. It displays as `2 MCP tokens, 1 user id`.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Report(BTreeMap<Secret, usize>);
+pub struct Redactions(BTreeMap<Secret, usize>);
 
-impl Report {
+impl Redactions {
     /// Whether nothing was overwritten.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
@@ -50,13 +50,13 @@ impl Report {
     }
 }
 
-impl AddAssign for Report {
+impl AddAssign for Redactions {
     fn add_assign(&mut self, other: Self) {
         other.0.into_iter().for_each(|(secret, count)| self.add(secret, count));
     }
 }
 
-impl fmt::Display for Report {
+impl fmt::Display for Redactions {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let describe = |(secret, &count): (&Secret, &usize)| {
             let (noun, rest) = match secret {

@@ -24,10 +24,7 @@ fn a_tape_of_format_version_1_opens() {
     );
     assert_eq!(tape.manifest.ignore, ["/temperature"]);
     let redactor = Redactor::new(&tape.manifest.redact, |name| Some(name.to_lowercase())).unwrap();
-    assert_eq!(
-        redactor.hide("ACME-1 shop_token swordfish"),
-        "REDACTED REDACTED REDACTED"
-    );
+    assert_eq!(redactor.hide("ACME-1 shop_token swordfish"), "REDACTED REDACTED REDACTED");
 
     let [first, second] = &tape.exchanges[..] else { panic!("{tape:?}") };
     let response = first.response.as_ref().unwrap();

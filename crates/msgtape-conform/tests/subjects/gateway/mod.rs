@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use msgtape_conform::{DEFAULT_MODEL, Runner, ScriptedUpstream, StartError, Status, Suite};
-use msgtape_http::record::{Options, Recorder};
+use msgtape_http::record::{Recorder, RecorderOptions};
 use msgtape_http::server::{Handler, LOOPBACK, Request, Response, Server};
 use msgtape_http::transport::{Transport, Upstream};
 
@@ -67,7 +67,8 @@ async fn the_recorder_passes() {
     let folder = tempfile::tempdir().unwrap();
     let recorder_for = |upstream| {
         let transport = Transport::new(Upstream::parse(&format!("http://{upstream}")).unwrap());
-        Recorder::start(folder.path().join("tape"), transport.unwrap(), Options::default()).unwrap()
+        Recorder::start(folder.path().join("tape"), transport.unwrap(), RecorderOptions::default())
+            .unwrap()
     };
     let (mut runner, _recorder) = start_with(AMPLE, recorder_for).await.unwrap();
     assert_passes(Suite::Gateway, &mut runner).await;

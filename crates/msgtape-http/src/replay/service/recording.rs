@@ -23,7 +23,7 @@ pub struct WhichTapes {
 #[derive(Debug, Clone)]
 pub struct Recording {
     pub(super) transport: Upstreams,
-    pub(super) options: record::Options,
+    pub(super) options: record::RecorderOptions,
     pub(super) missing: bool,
     stale: bool,
     again: GlobSet,
@@ -40,7 +40,7 @@ impl Recording {
     /// Fails if a glob cannot be read.
     pub fn new(
         transport: impl Into<Upstreams>,
-        options: record::Options,
+        options: record::RecorderOptions,
         which: &WhichTapes,
     ) -> Result<Self, globset::Error> {
         let again = which.matching.iter().map(|glob| Glob::new(glob.trim_end_matches('/')));

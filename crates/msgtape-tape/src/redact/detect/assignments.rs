@@ -88,9 +88,16 @@ pub fn find_unnamed(text: &str, found: &mut Found) {
         let name = &text[text[..at].trim_end_matches(is_name).len()..at];
         if name.contains('_') && !describes(name) {
             let rest = text[at + 1..].trim_start_matches(QUOTES);
-            let value = leading(first(rest, LONGEST_QUOTED), |c| c.is_ascii_alphanumeric() || "+/=_-".contains(c));
-            let is_whole = !rest[value.len()..].starts_with(|c: char| c.is_ascii_graphic() && !QUOTES.contains(&c));
-            let is_key = is_whole && value.len() >= 24 && has_digit(value) && has_random_run(value) && !value.starts_with('/');
+            let value = leading(first(rest, LONGEST_QUOTED), |c| {
+                c.is_ascii_alphanumeric() || "+/=_-".contains(c)
+            });
+            let is_whole = !rest[value.len()..]
+                .starts_with(|c: char| c.is_ascii_graphic() && !QUOTES.contains(&c));
+            let is_key = is_whole
+                && value.len() >= 24
+                && has_digit(value)
+                && has_random_run(value)
+                && !value.starts_with('/');
             found.extend(is_key.then(|| (span_of(text, value), Secret::Credential)));
         }
     }
@@ -105,7 +112,8 @@ fn at_end_of_line(after_name: &str, naming: Naming) -> Option<&str> {
     let is_marked = gap.ends_with(':') || (naming != Naming::Hint && value.starts_with(QUOTES));
     let value = value.trim_matches(QUOTES);
     let is_key = value.len() >= 12 && has_digit(value) && is_scrambled(value) && naming.fits(value);
-    (is_marked && is_key && gap.len() <= LONGEST_GAP && ends_line(&after_name[line.len()..])).then_some(value)
+    (is_marked && is_key && gap.len() <= LONGEST_GAP && ends_line(&after_name[line.len()..]))
+        .then_some(value)
 }
 
 /// How the name is joined to a value, and the text from that value on.
@@ -250,8 +258,12 @@ impl<'a> Value<'a> {
             (Joint::Setting, _) => true,
             _ => !self.is_label(),
         };
-        let is_constant = text.contains('_') && !text.contains(char::is_lowercase) && !is_scrambled(text);
-        is_telling && (joint == Joint::Setting || !is_constant) && naming.fits(text) && (self.is_quoted || !self.is_code(joint))
+        let is_constant =
+            text.contains('_') && !text.contains(char::is_lowercase) && !is_scrambled(text);
+        is_telling
+            && (joint == Joint::Setting || !is_constant)
+            && naming.fits(text)
+            && (self.is_quoted || !self.is_code(joint))
     }
 
     /// Whether it speaks of a secret, as `"Enter a password"` and `"access_token"` do.
@@ -286,7 +298,12 @@ impl<'a> Value<'a> {
                 _ if is_mixed => (is_listed && text.contains('_')) || text.len() < 6,
                 Joint::Setting | Joint::Loose => is_listed,
                 Joint::Argument => !is_word,
-                Joint::Equals => !is_word || !ends_line(rest) || !(is_random(text) || (text.len() >= 12 && !text.contains(char::is_uppercase))),
+                Joint::Equals => {
+                    !is_word
+                        || !ends_line(rest)
+                        || !(is_random(text)
+                            || (text.len() >= 12 && !text.contains(char::is_uppercase)))
+                }
                 Joint::Colon => {
                     !is_word || !ends_line(rest) || text.starts_with(char::is_uppercase)
                 }

@@ -27,7 +27,17 @@ const SHORTEST: usize = 8;
 
 /// Everything that looks like a secret. The text may have colour codes and backslash escapes.
 pub(super) fn secrets(text: &str) -> Found {
-    search(text, &[shapes::find, pem::find, urls::find, assignments::find, assignments::find_unnamed, contexts::find])
+    search(
+        text,
+        &[
+            shapes::find,
+            pem::find,
+            urls::find,
+            assignments::find,
+            assignments::find_unnamed,
+            contexts::find,
+        ],
+    )
 }
 
 /// The keys that are too convincing for a model to have made them up.

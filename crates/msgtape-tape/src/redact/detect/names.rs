@@ -44,7 +44,8 @@ const HINTS: &str = "auth authorization cookie credential credentials creds dock
 /// Whether a name says that its value is a hash, an id or something else that is no secret.
 pub fn describes(name: &str) -> bool {
     const HASHES: &str = "checksum commit hash md pub public rev revision sha sum uuid";
-    words(name).any(|word| is_in(HASHES, word)) || words(name).last().is_some_and(|word| is_in(DESCRIPTIONS, word))
+    words(name).any(|word| is_in(HASHES, word))
+        || words(name).last().is_some_and(|word| is_in(DESCRIPTIONS, word))
 }
 
 /// How much a name gives away.

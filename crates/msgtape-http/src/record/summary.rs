@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use msgtape_protocol::text::count;
 use msgtape_tape::Tape;
-use msgtape_tape::redact::Report;
+use msgtape_tape::redact::Redactions;
 
 use super::store::Store;
 
@@ -18,7 +18,7 @@ pub struct Recording(Arc<Store>);
 /// What became of a recording. It displays as a few lines for the user.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Outcome {
+pub struct RecordingSummary {
     /// The tape's folder.
     pub tape: PathBuf,
     /// Why the recording did not take the tape's place, if it did not.
@@ -28,7 +28,7 @@ pub struct Outcome {
     /// How many exchanges it has.
     pub exchanges: usize,
     /// What was overwritten in them.
-    pub redacted: Report,
+    pub redacted: Redactions,
     /// How many calls were relayed but not stored, by the start of their path.
     pub unstored: BTreeMap<String, usize>,
     /// What else the user should know: failures that are on the tape, and rules that found nothing.
@@ -91,7 +91,7 @@ impl Recording {
     }
 
     /// With `success` and no shortfall, it takes the tape's place. Otherwise both stay.
-    pub fn finish(self, success: bool) -> Outcome {
+    pub fn finish(self, success: bool) -> RecordingSummary {
         let writer = &self.0.writer;
         let shortfall = self
             .shortfall()
@@ -108,7 +108,7 @@ impl Recording {
             notes.extend(self.0.redactor.idle_rules());
         }
         let (redacted, unstored) = (tally.redacted.clone(), tally.unstored.clone());
-        Outcome { tape, shortfall, kept_at, exchanges, redacted, unstored, notes }
+        RecordingSummary { tape, shortfall, kept_at, exchanges, redacted, unstored, notes }
     }
 
     /// Removes it, and leaves the tape as it was.
@@ -123,14 +123,14 @@ impl Drop for Recording {
     }
 }
 
-impl Outcome {
+impl RecordingSummary {
     /// Whether the recording took the tape's place.
     pub fn is_saved(&self) -> bool {
         self.shortfall.is_none()
     }
 }
 
-impl fmt::Display for Outcome {
+impl fmt::Display for RecordingSummary {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (tape, exchanges) = (self.tape.display(), count(self.exchanges, "exchange"));
         match &self.shortfall {
