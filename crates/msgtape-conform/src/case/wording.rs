@@ -56,7 +56,9 @@ impl Step {
 impl StagedReply {
     fn in_words(&self, suite: Suite) -> String {
         let what = match (&self.body, self.status) {
-            (Some(body), status) if body.is_empty() => format!("{status} with no body"),
+            (Some(body), status) if body.is_empty() => {
+                format!("{status} with a body that ends cleanly before its first byte")
+            }
             (Some(body), status) => format!("{status} with the body {}", body.trim()),
             (None, 200) => types_of(&self.content.0),
             (None, status) => status.to_string(),

@@ -7,7 +7,7 @@ use msgtape_protocol::text::{clip, inert};
 use msgtape_protocol::{
     Block, BlockEnd, BlockKind, BlockRef, Defect, Delta, Ending, Listener, Round,
 };
-use msgtape_tape::{Exchange, Response};
+use msgtape_protocol::{Exchange, Response};
 
 const BODY_CHARS: usize = 12_000;
 const PREVIEW_CHARS: usize = 160;
