@@ -45,9 +45,10 @@ rules! {
         example: LIVE, "context-1m-2025-08-07" => "context-1m",
     }
     MISSING_BETA: Error "missing-beta-header" {
-        summary: "A live request uses a beta feature without naming it in `anthropic-beta`.",
+        summary: "A request uses a beta feature without naming it in `anthropic-beta`.",
         cause: "A gateway dropped the header, or the client turned the advisor off while its blocks \
-                are still in the history.",
+                are still in the history. It is a warning in a recording, and for context management, \
+                fallbacks, MCP servers, task budgets and `output_format`.",
         cure: "Send the beta that the finding names.",
         evidence: [Docs("api/beta-headers"), Docs("agents-and-tools/tool-use/advisor-tool")],
         refusal: 400 "{path}: Extra inputs are not permitted",
@@ -59,17 +60,23 @@ rules! {
 }
 
 /// A pointer into the request, the value there if only one needs the beta, and the beta.
-const BETA_FIELDS: [(&str, Option<&str>, &str); 10] = [
+type BetaField = (&'static str, Option<&'static str>, &'static str);
+
+const BETA_FIELDS: [BetaField; 5] = [
     ("/thread", None, "message-threads-2026-08-12"),
+    ("/resumption", None, "resumption-2026-10-08"),
+    ("/thinking/block_binding", None, "thinking-binding-controls-2026-08-01"),
+    ("/thinking/display", Some("updates"), "thinking-display-updates-2026-08-18"),
+    ("/thinking/display", Some("titles"), "thinking-display-titles-2026-12-01"),
+];
+
+/// Features that several betas have opened, or that may have left beta since.
+const OLDER_BETA_FIELDS: [BetaField; 5] = [
     ("/compaction", None, "compact-2026-09-04"),
     ("/fallbacks", None, "server-side-fallback-2026-07-01"),
     ("/mcp_servers/0", None, "mcp-client-2025-11-20"),
     ("/output_config/task_budget", None, "task-budgets-2026-03-13"),
     ("/output_format", None, "structured-outputs-2025-11-13"),
-    ("/resumption", None, "resumption-2026-10-08"),
-    ("/thinking/block_binding", None, "thinking-binding-controls-2026-08-01"),
-    ("/thinking/display", Some("updates"), "thinking-display-updates-2026-08-18"),
-    ("/thinking/display", Some("titles"), "thinking-display-titles-2026-12-01"),
 ];
 
 pub(super) fn check(context: &RequestContext<'_>) -> Vec<Finding> {
@@ -111,20 +118,24 @@ pub(super) fn check(context: &RequestContext<'_>) -> Vec<Finding> {
 
 pub(super) fn check_betas(request: &View<'_>, report: &mut Report<'_>) {
     let context = request.context;
-    if !context.is_live || !context.platform().is_first_party() {
+    if !context.platform().is_first_party() {
         return;
     }
     // Another date of the same feature may be a later revision.
     let lacks =
         |beta: &str| context.has_beta(&beta[..beta.len() - "YYYY-MM-DD".len()]) == Some(false);
     let needs = |beta: &str| format!("this needs the header `anthropic-beta: {beta}`");
-    for (pointer, only, beta) in BETA_FIELDS {
+    // A recorder may have filtered the header out.
+    let fields = BETA_FIELDS.map(|field| (field, context.is_live));
+    for ((pointer, only, beta), is_certain) in
+        fields.into_iter().chain(OLDER_BETA_FIELDS.map(|field| (field, false)))
+    {
         let used =
             |value: &Json<'_>| !value.is_null() && only.is_none_or(|only| value.is_str(only));
         if let Some(value) = request.root.pointer(pointer).filter(used)
             && lacks(beta)
         {
-            report.add(&MISSING_BETA, value, needs(beta));
+            report.add_if_certain(is_certain, &MISSING_BETA, value, needs(beta));
         }
     }
     for edit in compaction::edits(request) {
@@ -148,7 +159,7 @@ pub(super) fn check_betas(request: &View<'_>, report: &mut Report<'_>) {
         && let Some(used) = tools.chain(advice).next()
     {
         report
-            .add(&MISSING_BETA, used, needs(ADVISOR_BETA))
+            .add_if_certain(context.is_live, &MISSING_BETA, used, needs(ADVISOR_BETA))
             .api_text("{path}: Input tag '{type}' found using 'type' does not match any of the expected tags")
             .fill("{type}", used.text("type").unwrap_or_default());
     }

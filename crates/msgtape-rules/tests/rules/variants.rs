@@ -186,7 +186,7 @@ fn data_that_the_api_took_was_replaced_by_the_recorder() {
 fn context_management_needs_its_beta() {
     let edit =
         ("4096,", "4096, 'context_management': {'edits': [{'type': 'clear_tool_uses_20250919'}]},");
-    assert_finds(&passing("missing-api-key", &[edit]), &["error missing-beta-header"]);
+    assert_finds(&passing("missing-api-key", &[edit]), &["warning missing-beta-header"]);
     let beta = ("context-1m-2025-08-07", "context-management-2025-06-27");
     assert_finds(&passing("missing-api-key", &[edit, beta]), &[]);
 }
