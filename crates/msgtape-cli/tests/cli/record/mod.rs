@@ -3,6 +3,7 @@
 
 mod crash;
 mod lifecycle;
+mod printing;
 mod round_trip;
 mod secrets;
 

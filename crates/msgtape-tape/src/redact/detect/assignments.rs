@@ -108,9 +108,9 @@ fn at_end_of_line(after_name: &str, naming: Naming) -> Option<&str> {
     const LONGEST_GAP: usize = 40;
     let line = leading(first(after_name, LONGEST_GAP + 100), |c| c != '\n');
     let (gap, word) = line.trim_end().rsplit_once(' ')?;
-    let value = word.trim_end_matches([',', ';', ')']);
-    let is_marked = gap.ends_with(':') || (naming != Naming::Hint && value.starts_with(QUOTES));
-    let value = value.trim_matches(QUOTES);
+    let is_marked = gap.ends_with(':') || (naming != Naming::Hint && word.starts_with(QUOTES));
+    let is_marked = is_marked && !gap.contains(',');
+    let value = Value::quoted(word).unwrap_or_else(|| Value::bare(word)).text;
     let is_key = value.len() >= 12 && has_digit(value) && is_scrambled(value) && naming.fits(value);
     (is_marked && is_key && gap.len() <= LONGEST_GAP && ends_line(&after_name[line.len()..]))
         .then_some(value)

@@ -43,7 +43,8 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
 pub fn is_scrambled(value: &str) -> bool {
     let runs = value.split(|c: char| !c.is_ascii_alphanumeric()).filter(|run| !run.is_empty());
     let length = value.bytes().filter(u8::is_ascii_alphanumeric).count();
-    length >= 6 && (words(value).count() - runs.count()) * 3 >= length
+    let usual_word = if length >= 20 && has_digit(value) { 4 } else { 3 };
+    length >= 6 && (words(value).count() - runs.count()) * usual_word >= length
 }
 
 /// Whether it is scrambled, or mostly cannot be pronounced.
