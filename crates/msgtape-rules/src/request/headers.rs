@@ -142,12 +142,7 @@ pub(super) fn check_betas(request: &View<'_>, report: &mut Report<'_>) {
         let compacts = edit.text("type").is_some_and(|name| name.starts_with("compact_"));
         let beta = if compacts { "compact-2026-01-12" } else { "context-management-2025-06-27" };
         if lacks(beta) {
-            let draft = report.add_if_certain(
-                lacks("compact-2026-01-12"),
-                &MISSING_BETA,
-                edit,
-                needs(beta),
-            );
+            let draft = report.add_if_certain(false, &MISSING_BETA, edit, needs(beta));
             draft.api_text("context_management: Extra inputs are not permitted");
             break;
         }
