@@ -175,6 +175,20 @@ impl Redactor {
         edits.into_iter().map(|edit| edit.span).collect()
     }
 
+    /// As [`spans`](Self::spans), for a stretch of a file that may be an event stream. Each delta's
+    /// share of a secret is a span.
+    pub fn spans_in_file(&self, text: &str) -> Vec<Range<usize>> {
+        let mut spans = self.spans(text);
+        if text.contains("data:") {
+            let known = self.known();
+            let edits =
+                rewrite::stream_edits(text.as_bytes(), &mut Search::new(&self.rules, &known, None));
+            spans.extend(edits.into_iter().map(|edit| edit.span));
+        }
+        let found = spans.into_iter().map(|span| (span, Secret::Credential)).collect();
+        search::joined(text, found).into_iter().map(|(span, _)| span).collect()
+    }
+
     /// Any text with each secret overwritten by [`PLACEHOLDER`], for printing. Hide a text before
     /// clipping it: half a key may not be recognised.
     pub fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {

@@ -128,6 +128,11 @@ pub fn text(text: &str, finder: &mut impl Finder) -> Option<String> {
     apply_to_text(text, &ask(finder, Role::Other, text))
 }
 
+/// The edits to any stretch of an event stream, in order.
+pub(crate) fn stream_edits(events: &[u8], finder: &mut impl Finder) -> Vec<Edit> {
+    stream::edits(events, finder)
+}
+
 fn body_edits(body: &[u8], finder: &mut impl Finder) -> Vec<Edit> {
     match Document::from_bytes(body) {
         Ok(document) => values::edits(document.root(), finder),

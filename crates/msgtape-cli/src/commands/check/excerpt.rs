@@ -115,7 +115,7 @@ fn last_line(text: &str) -> &str {
 fn without_secrets(pieces: [&[u8]; 3]) -> [String; 3] {
     let pieces = pieces.map(String::from_utf8_lossy);
     let whole = pieces.concat();
-    let secrets = Redactor::default().spans(&whole);
+    let secrets = Redactor::default().spans_in_file(&whole);
     let mut end = 0;
     pieces.map(|piece| {
         let (mut kept, mut from) = (String::new(), end);

@@ -32,11 +32,11 @@ fn stream(nth: usize) -> String {
         .thinking(&[&key], "")
         .text(&["Use ", &key[..22], &key[22..], [" now", " later"][nth]])
         .tool_use("toolu_1", "login", &[&input[..30], &input[30..]]);
-    blocks.finish("end_turn").replacen(
-        "\"index\":1,\"delta\"",
-        "\"index\":1,\"extra\":1,\"delta\"",
-        9,
-    ) + &format!("data: {key}\n\n")
+    let (broken, last) = (format!("data: {key}\n\n"), [&key[..22], &key[22..]]);
+    // It is cut after a delta that holds only the end of the key.
+    let cut = blocks.text(&last).cut();
+    let cut = &cut[..cut.rfind("event: content_block_stop").unwrap_or(cut.len())];
+    cut.replacen("event: content_block_start", &(broken + "event: content_block_start"), 1)
 }
 
 fn sandbox() -> Sandbox {
