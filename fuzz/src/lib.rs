@@ -16,7 +16,7 @@ pub fn exercise(tape: Tape) {
         let mut once = exchange.clone();
         redactor.exchange(&mut once);
         let mut twice = once.clone();
-        redactor.exchange(&mut twice);
+        redactor.exchange_again(&mut twice);
         assert_eq!(once, twice);
         if let (Some(before), Some(after)) = (&exchange.request.body, &once.request.body) {
             check_request_body(&before.bytes(), &RequestContext::default());

@@ -7,7 +7,6 @@ use msgtape_http::record::{self, Recorder, RecorderOptions, Recording};
 use msgtape_http::server::{LOOPBACK, Server};
 use msgtape_http::transport::{self, Transport, TransportError};
 use msgtape_tape::Overwrite;
-use msgtape_tape::redact::{Keys, Redactor};
 
 use super::{Key, Live};
 use crate::scenario::Scenario;
@@ -17,7 +16,6 @@ use crate::scenario::Scenario;
 pub struct Taping {
     recorder: Recorder,
     server: Server,
-    keys: Keys,
 }
 
 /// Why recording cannot start.
@@ -49,17 +47,14 @@ impl Taping {
         )?;
         let server = Server::bind(LOOPBACK, recorder.clone()).map_err(TapingError::Listen)?;
         let proxy = Transport::new(transport::Upstream::parse(&server.base_url())?)?;
-        let keys = Keys::of([key.header()]);
-        Ok((Self { recorder, server, keys }, Live::new(proxy, key)))
+        Ok((Self { recorder, server }, Live::new(proxy, key)))
     }
 
     /// The scenario as it may be stored: a user can paste a secret into a message.
     pub fn redacted(&self, mut scenario: Scenario) -> Scenario {
-        let redactor = Redactor::default();
-        redactor.learn(self.keys.clone());
         let messages = scenario.turns.iter_mut().map(|turn| &mut turn.say);
         for text in messages.chain(&mut scenario.system) {
-            *text = redactor.hide(text).into_owned();
+            *text = self.recorder.redacted(text);
         }
         scenario
     }

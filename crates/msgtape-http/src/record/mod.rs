@@ -95,6 +95,11 @@ impl Recorder {
         blocking(move || Recording::of(store)).await
     }
 
+    /// A text as it may be saved beside the tape: with the tape's placeholders for its secrets.
+    pub fn redacted(&self, text: &str) -> String {
+        self.store.redactor.beside_tape(text)
+    }
+
     /// Why the latest call did not reach the upstream, if it did not.
     pub fn unreachable(&self) -> Option<TransportError> {
         self.store.tally().unreachable.clone()

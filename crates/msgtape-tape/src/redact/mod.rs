@@ -159,6 +159,15 @@ impl Redactor {
         self.overwrite(exchange, &mut locked(&self.progress))
     }
 
+    /// A text that is saved beside the tape, with the placeholders that the tape has.
+    pub fn beside_tape(&self, text: &str) -> String {
+        let numbering = &mut locked(&self.progress).numbering;
+        let known = self.known();
+        let stored = rewrite::text(text, &mut Search::new(&self.rules, &known, Some(numbering)));
+        // It may have secrets that no request had.
+        self.hide(stored.as_deref().unwrap_or(text)).into_owned()
+    }
+
     /// The rules for the manifest of the tape so far.
     pub fn rules(&self) -> RedactRules {
         self.rules_after(&locked(&self.progress))

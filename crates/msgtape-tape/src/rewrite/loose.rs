@@ -51,8 +51,13 @@ fn each_valid(
 ) -> Vec<Edit> {
     let mut at = span.start;
     let mut edits = Vec::new();
-    for stretch in bytes[span].utf8_chunks() {
-        edits.extend(find(stretch.valid()).into_iter().map(|edit| edit.shifted(at)));
+    for stretch in bytes[span.clone()].utf8_chunks() {
+        // A binary file has millions of these, by chance.
+        let is_noise =
+            at > span.start && !stretch.invalid().is_empty() && stretch.valid().len() < 8;
+        if !is_noise {
+            edits.extend(find(stretch.valid()).into_iter().map(|edit| edit.shifted(at)));
+        }
         at += stretch.valid().len() + stretch.invalid().len();
     }
     edits

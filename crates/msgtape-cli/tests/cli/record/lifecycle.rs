@@ -205,7 +205,7 @@ fn a_second_recorder_of_a_tape_is_refused() {
 }
 
 #[test]
-fn a_chat_that_is_told_to_stop_keeps_its_scenario() {
+fn a_chat_that_is_told_to_stop_keeps_its_scenario_without_secrets() {
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let (_upstream, url) = runtime.block_on(async {
         upstream(|_| async { Response::event_stream(Body::whole(echo_of("it"))) })
@@ -213,6 +213,7 @@ fn a_chat_that_is_told_to_stop_keeps_its_scenario() {
     for signal in [Signal::SIGTERM, Signal::SIGHUP] {
         let sandbox = Sandbox::new();
         let mut command = sandbox.command(&["chat", "--record", "tape", "--upstream", &url]);
+        command.env("SHOP_TOKEN", "k3Jd82mQx0Lp");
         let mut chat = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -221,10 +222,12 @@ fn a_chat_that_is_told_to_stop_keeps_its_scenario() {
             .unwrap();
         let (mut typed, mut shown) =
             (chat.stdin.take().unwrap(), BufReader::new(chat.stdout.take().unwrap()).lines());
-        writeln!(typed, "What time is it?").unwrap();
+        writeln!(typed, "Use k3Jd82mQx0Lp and password=hunter2").unwrap();
         assert!(shown.any(|line| line.unwrap().contains("You said it")));
         kill(Pid::from_raw(chat.id().cast_signed()), signal).unwrap();
         chat.wait().unwrap();
-        assert!(sandbox.read("tape/scenario.toml").contains("What time is it?"));
+        assert!(
+            sandbox.read("tape/scenario.toml").contains("Use REDACTED and password=REDACTED_2")
+        );
     }
 }
