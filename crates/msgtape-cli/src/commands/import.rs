@@ -1,6 +1,7 @@
 //! `msgtape import`.
 
 use std::collections::{BTreeMap, HashSet};
+use std::ffi::OsStr;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -8,7 +9,7 @@ use std::process::ExitCode;
 use anyhow::{Result, ensure};
 use msgtape_import::cassette;
 use msgtape_import::load::{self, Item};
-use msgtape_tape::redact::{self, Redactions, Redactor};
+use msgtape_tape::redact::{self, Keys, Redactions, Redactor};
 use msgtape_tape::{Error, Manifest, Overwrite, RedactRules, Tape, TapeName};
 use rayon::prelude::*;
 
@@ -16,6 +17,8 @@ use crate::terminal::{self, ERROR, count, inert};
 
 /// How many cassettes are in memory at once.
 const BATCH: usize = 16;
+
+const CONVERSE: &str = "Bedrock's Converse, which is not the Messages API";
 
 /// Make a redacted tape of each of another tool's cassettes
 ///
@@ -50,12 +53,10 @@ pub fn run(args: Args) -> Result<ExitCode> {
         env: args.redact_env.clone(),
         ..RedactRules::default()
     };
-    let environment = redact::environment();
-    let idle_rules = Redactor::for_tape(&rules, None, &environment)?.idle_rules();
-    let redaction = Redaction { rules, environment };
+    let redaction = Redaction { rules, ..Redaction::built_in() };
+    let idle_rules = redaction.redactor(&RedactRules::default())?.idle_rules();
     let mut run = Run {
         args: &args,
-        redaction: &redaction,
         idle_rules,
         names: Names::default(),
         totals: Totals::default(),
@@ -63,12 +64,15 @@ pub fn run(args: Args) -> Result<ExitCode> {
     };
     for batch in sources(&args.files)?.chunks(BATCH) {
         let read: Vec<_> = batch.par_iter().map(|source| source.read(&redaction)).collect();
-        for (source, read) in batch.iter().zip(read) {
-            if let Err(error) = read.and_then(|read| run.store(source, read)) {
-                run.totals.failed += 1;
-                terminal::tell(ERROR, "error", &error.to_string());
-            }
-        }
+        let placed = batch.iter().zip(read).map(|(source, read)| run.place(source, read?));
+        let placed: Vec<_> = placed.filter_map(Result::transpose).collect();
+        let save = |placed: Result<Placed>| placed?.save(&redaction, args.force);
+        // A tape inside another's folder has to wait for that folder.
+        let saved: Vec<_> = match run.names.has_nested_tape {
+            true => placed.into_iter().map(save).collect(),
+            false => placed.into_par_iter().map(save).collect(),
+        };
+        saved.into_iter().for_each(|saved| run.count(saved));
     }
     run.finish()
 }
@@ -105,6 +109,8 @@ fn sources(paths: &[PathBuf]) -> Result<Vec<Source>, Error> {
 pub struct Redaction {
     rules: RedactRules,
     environment: BTreeMap<String, String>,
+    /// The secrets in the environment, which take longer to find than a cassette takes to read.
+    keys: Keys,
 }
 
 /// A tape, what was hidden in it, and a line for each rule that found nothing.
@@ -113,19 +119,32 @@ type Redacted = (Tape, Redactions, Vec<String>);
 impl Redaction {
     /// With no rules but the built-in ones.
     pub fn built_in() -> Self {
-        Self { rules: RedactRules::default(), environment: redact::environment() }
+        let environment = redact::environment();
+        Self {
+            rules: RedactRules::default(),
+            keys: Keys::of_environment(&environment),
+            environment,
+        }
+    }
+
+    fn redactor(&self, more: &RedactRules) -> Result<Redactor> {
+        let rules = self.rules.and(more);
+        let variable = |name: &String| Some((name.clone(), self.environment.get(name)?.clone()));
+        let redactor =
+            Redactor::for_tape(&rules, None, &rules.env.iter().filter_map(variable).collect())?;
+        redactor.learn(self.keys.clone());
+        Ok(redactor)
     }
 
     /// Also notes in the manifest which cassette the tape came from.
     pub fn apply(&self, mut tape: Tape) -> Result<Redacted> {
-        let Self { rules, environment } = self;
         if tape.manifest.origin.is_none() {
             let Manifest { origin, source, created, .. } = cassette::manifest(&tape.path);
             tape.manifest = Manifest { origin, source, created, ..tape.manifest };
         }
         let mut own = tape.manifest.redact.clone();
-        own.env.retain(|name| environment.contains_key(name));
-        let redactor = Redactor::for_tape(&rules.and(&own), None, environment)?;
+        own.env.retain(|name| self.environment.contains_key(name));
+        let redactor = self.redactor(&own)?;
         let report = redactor.tape(&mut tape);
         Ok((tape, report, redactor.idle_rules()))
     }
@@ -140,10 +159,9 @@ impl Source {
 
     fn name(&self) -> TapeName {
         let mut path = self.relative.clone();
-        if path.extension().is_some_and(|extension| {
-            ["gz", "zz"].iter().any(|it| extension.eq_ignore_ascii_case(it))
-        }) && path.with_extension("").extension().is_some()
-        {
+        let is_packed =
+            |ending: &OsStr| ["gz", "zz"].iter().any(|it| ending.eq_ignore_ascii_case(it));
+        if path.extension().is_some_and(is_packed) {
             path.set_extension("");
         }
         if path == Path::new("-") {
@@ -168,6 +186,7 @@ impl Source {
 struct Names {
     tapes: HashSet<String>,
     folders: HashSet<String>,
+    has_nested_tape: bool,
 }
 
 impl Names {
@@ -184,7 +203,10 @@ impl Names {
             .find(is_free)
             .expect("the names never end");
         let lower = name.to_lowercase();
-        self.folders.extend(lower.match_indices('/').map(|(at, _)| lower[..at].to_owned()));
+        for (at, _) in lower.match_indices('/') {
+            self.has_nested_tape |= self.tapes.contains(&lower[..at]);
+            self.folders.insert(lower[..at].into());
+        }
         self.tapes.insert(lower);
         name.parse().unwrap_or_else(|_| TapeName::sanitised(&name))
     }
@@ -192,7 +214,6 @@ impl Names {
 
 struct Run<'a> {
     args: &'a Args,
-    redaction: &'a Redaction,
     /// The lines about the rules that have found nothing in any tape so far.
     idle_rules: Vec<String>,
     names: Names,
@@ -211,31 +232,63 @@ struct Totals {
     redacted: Redactions,
 }
 
+/// A tape that has been given its folder. An empty one gets none.
+struct Placed {
+    tape: Tape,
+    folder: Option<PathBuf>,
+    redacted: Redactions,
+}
+
+impl Placed {
+    fn save(mut self, redaction: &Redaction, force: bool) -> Result<Self> {
+        let Some(folder) = &self.folder else { return Ok(self) };
+        if force && Tape::exists(folder) {
+            let Redaction { rules, environment, .. } = redaction;
+            self.redacted +=
+                Redactor::for_tape(rules, Some(folder), environment)?.tape(&mut self.tape);
+        }
+        self.tape.save(folder, Overwrite::forced(force))?;
+        Ok(self)
+    }
+}
+
 impl Run<'_> {
-    fn store(&mut self, source: &Source, read: Option<Redacted>) -> Result<()> {
-        let Some((mut tape, mut report, idle_rules)) = read else {
+    fn place(&mut self, source: &Source, read: Option<Redacted>) -> Result<Option<Placed>> {
+        let Some((tape, redacted, idle_rules)) = read else {
             self.totals.unrelated += 1;
-            return Ok(());
+            return Ok(None);
         };
         self.totals.other_apis += tape.skipped;
         self.totals.converse += tape.skipped_converse;
-        if tape.exchanges.is_empty() {
-            self.lines.push(format!("{}: no Messages API exchange", tape.path.display()));
-            return Ok(());
+        let mut folder = None;
+        if !tape.exchanges.is_empty() {
+            folder = Some(self.names.claim(&source.name()).within(&self.args.out)?);
+            self.idle_rules.retain(|line| idle_rules.contains(line));
         }
-        let folder = self.names.claim(&source.name()).within(&self.args.out)?;
-        self.idle_rules.retain(|line| idle_rules.contains(line));
-        if self.args.force && Tape::exists(&folder) {
-            let Redaction { rules, environment } = self.redaction;
-            report += Redactor::for_tape(rules, Some(&folder), environment)?.tape(&mut tape);
+        Ok(Some(Placed { tape, folder, redacted }))
+    }
+
+    fn count(&mut self, saved: Result<Placed>) {
+        match saved {
+            Ok(Placed { tape, folder: Some(folder), redacted }) => {
+                let exchanges = count(tape.exchanges.len(), "exchange");
+                self.lines.push(format!(
+                    "{} -> {} ({exchanges})",
+                    tape.path.display(),
+                    folder.display()
+                ));
+                self.totals.tapes += 1;
+                self.totals.exchanges += tape.exchanges.len();
+                self.totals.redacted += redacted;
+            }
+            Ok(Placed { tape, .. }) => {
+                self.lines.push(format!("{}: no Messages API exchange", tape.path.display()));
+            }
+            Err(error) => {
+                self.totals.failed += 1;
+                terminal::tell(ERROR, "error", &error.to_string());
+            }
         }
-        tape.save(&folder, Overwrite::forced(self.args.force))?;
-        let exchanges = count(tape.exchanges.len(), "exchange");
-        self.lines.push(format!("{} -> {} ({exchanges})", tape.path.display(), folder.display()));
-        self.totals.tapes += 1;
-        self.totals.exchanges += tape.exchanges.len();
-        self.totals.redacted += report;
-        Ok(())
     }
 
     fn finish(mut self) -> Result<ExitCode> {
@@ -250,7 +303,7 @@ impl Run<'_> {
             [
                 (other_apis > 0)
                     .then(|| format!("Skipped {} with other APIs.", count(other_apis, "exchange"))),
-                (converse > 0).then(|| format!("Of those, {converse} used Bedrock's Converse, which is not the Messages API.")),
+                (converse > 0).then(|| format!("Of those, {converse} used {CONVERSE}.")),
                 (unrelated > 0).then(|| format!("Skipped {}.", count(unrelated, "unrelated file"))),
                 (!redacted.is_empty()).then(|| format!("Redacted {redacted}.")),
             ]

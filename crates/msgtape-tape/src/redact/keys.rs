@@ -68,7 +68,7 @@ impl Keys {
     }
 
     /// The values of the variables that are named like secrets, and the secrets inside the others.
-    pub(super) fn of_environment(variables: &BTreeMap<String, String>) -> Self {
+    pub fn of_environment(variables: &BTreeMap<String, String>) -> Self {
         let mut keys = Self::default();
         for (name, value) in variables {
             let value = value.trim();
