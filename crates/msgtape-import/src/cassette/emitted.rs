@@ -14,8 +14,7 @@ use msgtape_protocol::yaml::{BINARY, json_token};
 /// The one document of `yaml` as JSON text, unless it is unusual or broken.
 pub fn to_json(yaml: &str) -> Option<Vec<u8>> {
     if memchr::memchr(b'\r', yaml.as_bytes()).is_some() {
-        let converted = yaml.replace("\r\n", "\n");
-        return (!converted.contains('\r')).then(|| to_json(&converted))?;
+        return to_json(&yaml.replace("\r\n", "\n").replace('\r', "\n"));
     }
     let mut reader = Reader {
         text: yaml.strip_prefix("---\n").unwrap_or(yaml),
@@ -202,7 +201,7 @@ impl<'a> Reader<'a> {
                     b'\n' | 0 => break,
                     b':' if self.is_blank(self.at + 1) => break,
                     b'\t' => return None,
-                    b'#' if self.text.as_bytes()[self.at - 1] == b' ' => return None,
+                    b'#' if self.text.as_bytes()[self.at - 1] == b' ' => break,
                     b',' | b'[' | b']' | b'{' | b'}' if context == Context::Flow => break,
                     _ => self.at += 1,
                 }
@@ -435,6 +434,7 @@ mod tests {
     again: *id001
     status: {code: 200, message: OK,
       more: ~}
+    note: short # A comment.
     string: "one \"two\"\n\xE9\U0001F30A\L \
       \ three
       four\ud83d\ude00"

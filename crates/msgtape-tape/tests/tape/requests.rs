@@ -166,6 +166,7 @@ fn git_and_editors_change_no_request() {
         let trimmed: Vec<_> = text.lines().map(str::trim_end).collect();
         scratch.write(&format!("t/{name}"), format!("\u{feff}{}", trimmed.join("\r\n")));
     }
+    scratch.write("t/002.request.txt", scratch.read("t/002.request.txt").replace('\r', " \r"));
     assert_eq!(bodies(&opened(&scratch)), bodies(&tape));
 }
 

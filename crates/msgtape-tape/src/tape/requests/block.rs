@@ -57,8 +57,10 @@ pub fn read(lines: &str) -> Result<String, usize> {
     let (mut text, mut offset, mut pending) = (String::with_capacity(lines.len()), 0, "");
     for line in lines.split_terminator('\n') {
         text.push_str(pending);
-        let joined = line.strip_suffix('\\');
-        match joined.unwrap_or(line) {
+        // No line is written with a space at its end, so one that is there is a slip.
+        let trimmed = line.trim_end_matches([' ', '\t']);
+        let joined = trimmed.strip_suffix('\\');
+        match joined.unwrap_or(trimmed) {
             piece if piece.starts_with(QUOTED) => {
                 let string = Document::parse(&piece[1..]).map_err(|_| offset)?;
                 text.push_str(&string.root().as_str().ok_or(offset)?);
