@@ -218,7 +218,9 @@ impl Lens {
         is_shown: bool,
     ) -> Value {
         // It may nest too deeply now that it is inside an object.
-        let Ok(document) = Document::parse(json) else { return Value::Token(String::new()) };
+        let Ok(document) = Document::parse(json) else {
+            return Value::Token(format!("{:?}", Id::of(json)));
+        };
         let blind = self.is_blind.then(|| blindness.json(document.root())).flatten();
         let text = blind.as_deref().unwrap_or(json);
         let hidden = if is_shown { self.redactor.hide_json(text) } else { text.into() };

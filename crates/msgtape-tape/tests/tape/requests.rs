@@ -337,6 +337,33 @@ fn a_long_version_1_tape_is_held_in_shared_parts() {
     assert_eq!(Locator::default().locate(last, "/messages/0/role").line(), 5);
 }
 
+const EDITS: &str = r#"from 001
+add /messages/1 {
+  "content": <<TEXT
+One \
+two
+\"three "
+TEXT,
+  "role": @001/messages/0/role
+}
+replace /messages/1/content ["two", "2"]
+append /model "-x"
+order /messages/1 role content
+remove /messages/0 to 0
+remove /max_tokens
+"#;
+
+#[test]
+fn every_kind_of_edit_is_applied() {
+    let scratch = Scratch::new();
+    scratch.write("t/001.request.json", REQUEST);
+    scratch.write("t/002.request.txt", EDITS);
+    assert_eq!(
+        body(&opened(&scratch).exchanges[1]),
+        r#"{"model":"claude-sonnet-4-6-x","messages":[{"role":"user","content":"One 2\nthree "}]}"#
+    );
+}
+
 /// JSON from few ingredients, so that requests resemble each other.
 fn json() -> impl Strategy<Value = String> {
     let piece = prop::sample::select(vec![
@@ -394,6 +421,28 @@ proptest! {
         let scratch = saved(&tape(requests.iter().zip(1..).map(|(body, n)| exchange(n, body, ""))));
         prop_assert_eq!(bodies(&opened(&scratch)), requests);
         prop_assert_eq!(Tape::rewrite(scratch.path("t"), |_| {}), Ok(false));
+    }
+
+    #[test]
+    fn a_damaged_request_file_is_refused_or_can_be_used(
+        damage in prop::collection::vec((any::<prop::sample::Index>(), r#"[]\[{}"\\/@,é\n 0-9]|TEXT\n|<<TEXT\n| @1/model\n|\nremove /messages/|"#, 0..4usize), 1..4),
+    ) {
+        let deep = format!("{}{}", "[".repeat(128), "]".repeat(128));
+        let mut text: Vec<char> = format!("{EDITS}add /deep {deep}\n").chars().collect();
+        for (at, piece, removed) in damage {
+            let at = at.index(EDITS.len() - 12);
+            text.splice(at..at + removed, piece.chars());
+        }
+        let scratch = Scratch::new();
+        scratch.write("t/001.request.json", REQUEST);
+        scratch.write("t/002.request.txt", String::from_iter(text));
+        if let Ok(mut tape) = Tape::open(scratch.path("t")) {
+            tape.exchanges.remove(0);
+            let body = tape.exchanges[0].request.body.as_ref().unwrap();
+            prop_assert!(Locator::default().locate(body, "/messages/0/content").line() > 0);
+            prop_assert_eq!(msgtape_tape::diff::tapes(&tape, &tape), []);
+            prop_assert_eq!(opened(&saved(&tape)).exchanges.len(), 1);
+        }
     }
 
     #[test]

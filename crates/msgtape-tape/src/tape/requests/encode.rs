@@ -48,7 +48,11 @@ impl Encoder {
         if let Some(base) = base {
             file.edits(base, &self.requests[&base], &outline);
         } else {
-            file.json(&outline.to_json(), Some(""));
+            let json = outline.to_json();
+            // Edits made by hand can nest a request too deeply to be parsed as a whole.
+            let Ok(document) = Document::parse(&json) else { return plain(json.into()) };
+            file.value(document.root(), Some(""), 0);
+            file.text.push('\n');
         }
         let encoded = match file {
             File { is_json: true, text, .. } if text.len() <= SMALL => plain(text.into()),
@@ -107,7 +111,7 @@ impl File<'_> {
     }
 
     fn json(&mut self, json: &str, pointer: Option<&str>) {
-        let document = Document::parse(json).expect("an outline is made of valid JSON");
+        let document = Document::parse(json).expect("a part is valid JSON");
         self.value(document.root(), pointer, 0);
         self.text.push('\n');
     }
