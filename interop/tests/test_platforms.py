@@ -1,15 +1,13 @@
 """Each platform's official clients, clients with a fixed URL, and Files and Batches."""
 
 import json
-import os
-import subprocess
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
 from cloud import AWS_KEYS, FILE, Cloud
-from command import CHECKOUT, msgtape
+from command import CHECKOUT, msgtape, output
 
 SCRIPT = """
 steps:
@@ -32,8 +30,7 @@ def python(code: str) -> list[str]:
 
 
 def node(code: str) -> list[str]:
-    """Run from the checkout, where the packages are."""
-    return ["env", "-C", str(CHECKOUT / "interop"), "node", "--input-type=module", "-e", code]
+    return ["node", "--input-type=module", "-e", code]
 
 
 @pytest.fixture
@@ -130,10 +127,7 @@ def test_a_signed_request_without_intercept_is_told_of_it(cloud: Cloud) -> None:
         f"import anthropic\nanthropic.AnthropicBedrock().messages.create(**{WITH_MODEL})"
     )
     command = ["msgtape", "record", "tape", "--upstream", cloud.url, "--", *client]
-    environment = {**os.environ, **AWS_KEYS, "AWS_REGION": "us-east-1"}
-    finished = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert finished.returncode != 0
-    assert "--intercept" in finished.stderr
+    assert "--intercept" in output(*command, status=2, AWS_REGION="us-east-1", **AWS_KEYS)
 
 
 def test_each_platform_is_recorded_from_its_own_upstream(cloud: Cloud) -> None:
