@@ -93,7 +93,8 @@ const TEXT_DELTA: &str = r#""text_delta""#;
 const SIGNATURE: &str = r#""signature_delta""#;
 const BLOCK_STOP: &str = "event: content_block_stop";
 const MESSAGE_DELTA: &str = "event: message_delta";
-const LAST_INPUT_TOKENS: &str = r#"},"usage":{"input_tokens":25,"#;
+const LAST_INPUT_TOKENS: &str =
+    r#"},"usage":{"input_tokens":25,"cache_creation_input_tokens":0,"cache_read_input_tokens":0,"#;
 
 impl Quirk {
     /// Whether it also applies to a body that is no stream.
