@@ -56,7 +56,6 @@ class Suite:
             return self._server
 
     def open_run(self, request: pytest.FixtureRequest) -> Tape:
-        __tracebackhide__ = True
         # Imported late, since its hooks need a newer pytest than a project without tapes may have.
         from msgtape import _pytest_runs
 

@@ -52,7 +52,6 @@ def pytest_configure(config: pytest.Config) -> None:
 @pytest.fixture
 def tape(request: pytest.FixtureRequest) -> Tape:
     """This test's run, and as a string its base URL. New clients find it by themselves."""
-    __tracebackhide__ = True
     return _suite(request.config).open_run(request)
 
 
