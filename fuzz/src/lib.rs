@@ -1,12 +1,12 @@
 //! What the targets do with a tape that could be read.
 
 use msgtape_protocol::json::Document;
+use msgtape_replay::{Match, Options, Replay, Surroundings};
 use msgtape_rules::{RequestContext, check_request_body};
-use msgtape_tape::matching::{Matcher, Rules};
 use msgtape_tape::redact::Redactor;
 use msgtape_tape::{RedactRules, Tape, diff};
 
-/// Lints, redacts, compares and indexes it. Redaction must be idempotent and keep JSON valid.
+/// Lints, redacts, compares and replays it. Redaction must be idempotent and keep JSON valid.
 pub fn exercise(tape: Tape) {
     assert!(diff::tapes(&tape, &tape).is_empty());
     assert_eq!(diff::History::of(&tape).count(), tape.exchanges.len());
@@ -33,5 +33,13 @@ pub fn exercise(tape: Tape) {
             );
         }
     }
-    let _ = Matcher::new(vec![tape], &Rules::default(), |_| None);
+    // Backwards, so that each request is also compared with others than its own.
+    let requests = Vec::from_iter(tape.exchanges.iter().rev().map(|it| it.request.clone()));
+    let options = Options { matching: Match::Order, ..Options::default() };
+    if let Ok(mut replay) = Replay::new(vec![tape], options, &Surroundings::default()) {
+        for request in requests.iter().chain(&requests) {
+            replay.decide(request, Default::default(), false);
+        }
+        replay.verdict();
+    }
 }

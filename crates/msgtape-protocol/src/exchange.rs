@@ -131,6 +131,20 @@ impl Response {
         Self { status, body: body.into(), ..Self::default() }
     }
 
+    /// An error that msgtape makes up, in the API's envelope.
+    pub fn error(status: u16, error: &crate::ApiError) -> Self {
+        const REQUEST_ID: &str = "req_msgtape";
+        let envelope = error.to_envelope().with("request_id", REQUEST_ID);
+        Self::json(status, envelope.to_string()).with_header("request-id", REQUEST_ID)
+    }
+
+    /// This response with one more header.
+    #[must_use]
+    pub fn with_header(mut self, name: &str, value: &str) -> Self {
+        self.headers.append(name, value);
+        self
+    }
+
     /// The recorded `content-type`, or the one that the API gives such a body.
     pub fn content_type(&self) -> &str {
         let usual =

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-const KEPT: [&str; 10] = [
+const KEPT: [&str; 11] = [
     "anthropic-beta",
     "anthropic-version",
     "cache-control",
     "content-type",
     "location",
+    Headers::KEYLESS,
     "request-id",
     "retry-after",
     "retry-after-ms",
@@ -25,6 +26,12 @@ const KEPT_PREFIX: &str = "anthropic-ratelimit-";
 pub struct Headers(BTreeMap<String, String>);
 
 impl Headers {
+    /// A tape holds no key, so the recorder adds this header to a request that had none.
+    pub const KEYLESS: &str = "msgtape-keyless";
+
+    /// The headers that carry a key.
+    pub const KEYS: [&str; 3] = ["x-api-key", "authorization", "api-key"];
+
     /// The value of a header, by its lower-case name.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(String::as_str)

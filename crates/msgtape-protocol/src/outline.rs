@@ -175,10 +175,14 @@ impl Messages {
         (start, rest)
     }
 
+    /// This list, then each shorter start of it, down to the empty one.
+    pub fn starts(&self) -> impl Iterator<Item = &Self> {
+        std::iter::successors(Some(self), |list| Some(list.split_last()?.0))
+    }
+
     /// The messages, from the newest back.
     pub fn newest_first(&self) -> impl Iterator<Item = &Part> {
-        let links = std::iter::successors(self.split_last(), |(before, _)| before.split_last());
-        links.map(|(_, last)| last)
+        self.starts().filter_map(|list| Some(list.split_last()?.1))
     }
 
     /// The messages, in order.

@@ -6,6 +6,7 @@
 pub mod compression;
 pub mod diff;
 mod error;
+pub mod facts;
 pub mod matching;
 pub mod redact;
 pub mod rewrite;

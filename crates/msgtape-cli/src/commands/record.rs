@@ -8,6 +8,7 @@ use anyhow::{Context, ensure};
 use msgtape_http::record::{Recorder, RecorderOptions, RecordingSummary, Redaction, Shortfall};
 use msgtape_http::server::Server;
 use msgtape_http::transport::Upstreams;
+use msgtape_tape::facts::Facts;
 use msgtape_tape::matching::Rules;
 use msgtape_tape::{Overwrite, RedactRules, Var};
 
@@ -63,6 +64,10 @@ pub struct RecordingArgs {
     /// Also hide the value of this environment variable; only its name is stored
     #[arg(long, value_name = "NAME")]
     redact_env: Vec<String>,
+
+    /// A fact of this run, such as an order's number; replies get this run's value
+    #[arg(long = "set", value_name = "NAME=VALUE", help_heading = None::<&str>)]
+    facts: Vec<String>,
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -72,7 +77,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     let Rules { ignore, vars, .. } = rules;
     let transport = recording.transport(&server)?;
     let overwrite = Overwrite::forced(force);
-    let options = RecorderOptions { overwrite, vars, ignore, ..recording.options()? };
+    let facts = recording.facts()?.with_machine(None);
+    let options = RecorderOptions { overwrite, facts, vars, ignore, ..recording.options()? };
     let recorder = Recorder::start(tape, transport, options)?;
     // On one thread, a chunk goes from socket to socket without waking another.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
@@ -114,6 +120,14 @@ impl RecordingArgs {
              name the real one with --upstream"
         );
         Ok(upstreams)
+    }
+
+    /// The facts that the user names.
+    pub fn facts(&self) -> anyhow::Result<Facts> {
+        self.facts.iter().try_fold(Facts::default(), |facts, fact| {
+            let (name, value) = fact.split_once('=').context("write --set as NAME=VALUE")?;
+            facts.set(name, value).map_err(anyhow::Error::msg)
+        })
     }
 
     /// What to redact besides the defaults.

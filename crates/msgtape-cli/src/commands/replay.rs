@@ -34,6 +34,7 @@ Faults, each of which fires once, or on exchange N with N: before it:
   stall:2s@PLACE                Silence, then the rest
   error:overloaded_error@PLACE  An error event replaces the rest
   status:529, status:429x2      That many error responses, then the recording
+  status:429+1s                 The same, and the client must stay away that long
   advisor-error:CODE            The advisor's result becomes that error
   chunk:1                       Every body comes in chunks of that many bytes
 Places: thinking, text, tool-input, advisor-call, event:N, byte:N
@@ -44,7 +45,7 @@ pub struct Args {
     #[arg(required = true, value_name = "TAPE")]
     tapes: Vec<PathBuf>,
 
-    /// For a request with no exact match, serve an equivalent one (content) or the next (order)
+    /// How close a request must be: equal, the same in meaning, the same step, or just the next
     #[arg(long = "match", value_name = "HOW", default_value = "content", value_parser = match_parser())]
     matching: Match,
 
@@ -56,11 +57,15 @@ pub struct Args {
     #[arg(long = "var", value_name = "NAME=REGEX", value_parser = parse_var)]
     vars: Vec<Var>,
 
+    /// Refuse no request for this rule; `msgtape rules` lists the ids
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = super::rules::find)]
+    allow: Vec<&'static msgtape_rules::Rule>,
+
     /// Serve an exchange more than once
     #[arg(long)]
     repeat: bool,
 
-    /// Fail if an exchange is left unused
+    /// Fail if an exchange is left unused, or a recorded beta is not sent
     #[arg(long)]
     strict: bool,
 
@@ -107,7 +112,7 @@ pub struct Args {
 }
 
 fn match_parser() -> impl TypedValueParser<Value = Match> {
-    PossibleValuesParser::new(["content", "order"]).try_map(|name| name.parse())
+    PossibleValuesParser::new(Match::NAMES).try_map(|name| name.parse())
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -184,6 +189,8 @@ impl Args {
         Ok(Options {
             matching: self.matching,
             rules,
+            facts: self.recording.facts()?,
+            allow: self.allow.clone(),
             repeat: self.repeat,
             strict: self.strict,
             pace: self.pace,
@@ -192,6 +199,7 @@ impl Args {
             // Under a command, the report at its end is soon enough, and does not cut into its output.
             on_problem: (!self.server.has_command())
                 .then_some(|problem| tell(terminal::ERROR, &problem.to_string())),
+            ..Options::default()
         })
     }
 

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
+use msgtape_tape::facts::Facts;
 use msgtape_tape::redact::{self, Keys, Redactor, RuleError};
 use msgtape_tape::{Manifest, Overwrite, RedactRules, Var};
 
@@ -13,6 +14,8 @@ pub struct RecorderOptions {
     pub overwrite: Overwrite,
     /// What to overwrite besides the built-in kinds of secret.
     pub redaction: Redaction,
+    /// The facts that become placeholders. By default there are none, not even the machine's.
+    pub facts: Facts,
     /// Text that varies between runs, for the tape to remember.
     pub vars: Vec<Var>,
     /// JSON pointers that matching ignores, for the tape to remember.
@@ -59,6 +62,7 @@ impl Default for RecorderOptions {
         Self {
             overwrite: Overwrite::Never,
             redaction: Redaction::default(),
+            facts: Facts::default(),
             vars: Vec::new(),
             ignore: Vec::new(),
             also: Vec::new(),

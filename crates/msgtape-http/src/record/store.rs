@@ -7,8 +7,12 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use hyper::HeaderMap;
 use msgtape_protocol::json::Document;
 use msgtape_protocol::outline::Outliner;
+use msgtape_tape::facts::Placeholders;
 use msgtape_tape::redact::{self, Keys, Redactions, Redactor};
-use msgtape_tape::{Endpoint, Error, Exchange, Manifest, Origin, Overwrite, TapeWriter, is_stored};
+use msgtape_tape::rewrite::Rewriter;
+use msgtape_tape::{
+    Endpoint, Error, Exchange, Headers, Manifest, Origin, Overwrite, TapeWriter, is_stored,
+};
 
 use super::claim::Claim;
 use super::setbacks::{self, Setbacks};
@@ -27,6 +31,9 @@ pub(super) struct Store {
     shared_keys: Arc<Mutex<Keys>>,
     /// Held for the whole of a commit: redacting again must not pass over one that is under way.
     outliner: Mutex<Outliner>,
+    facts: Placeholders,
+    /// Remembers each part with its facts as placeholders.
+    without_facts: Mutex<Rewriter>,
     manifest: Mutex<Manifest>,
     /// The upstream of the first call that is stored.
     source: OnceLock<String>,
@@ -64,7 +71,8 @@ impl Store {
         upstream: &Upstream,
         options: RecorderOptions,
     ) -> Result<Self, StartError> {
-        let RecorderOptions { overwrite, redaction, vars, ignore, also, on_problem } = options;
+        let RecorderOptions { overwrite, redaction, facts, vars, ignore, also, on_problem } =
+            options;
         let replaced = Some(tape).filter(|_| overwrite != Overwrite::Never);
         let redactor = Redactor::for_tape(&redaction.rules, replaced, &redact::environment())?;
         let (source, mut keys) = (upstream.to_string(), locked(&redaction.keys).clone());
@@ -78,6 +86,8 @@ impl Store {
             redactor,
             shared_keys: redaction.keys,
             outliner: Mutex::default(),
+            facts: Placeholders::of(&facts),
+            without_facts: Mutex::default(),
             manifest: manifest.into(),
             source: OnceLock::new(),
             also,
@@ -101,10 +111,16 @@ impl Store {
             return None;
         }
         self.source.get_or_init(|| upstream.to_string());
+        let mut headers = forward::for_tape(&request.headers);
+        if request.arrival.platform.is_first_party()
+            && Headers::KEYS.iter().all(|name| headers.get(name).is_none())
+        {
+            headers.append(Headers::KEYLESS, "true");
+        }
         let request = msgtape_tape::Request {
             method: request.method.to_string(),
             path: request.target().into(),
-            headers: Some(forward::for_tape(&request.headers)),
+            headers: Some(headers),
             body: (!request.body.is_empty()).then(|| request.body.clone().into()),
             platform: request.arrival.platform,
             stale: false,
@@ -144,6 +160,7 @@ impl Store {
         setbacks::outline(&mut exchange.request, &mut outliner);
         self.tally().setbacks.note(&exchange, true);
         let report = self.redactor.exchange(&mut exchange);
+        locked(&self.without_facts).exchange(&mut exchange, &mut &self.facts);
         let written = self.catch_up().and_then(|()| match version {
             Version::First => self.writer.commit(&exchange),
             Version::Amended => self.writer.amend(&exchange),
@@ -212,8 +229,9 @@ impl Store {
         let mut manifest = locked(&self.manifest);
         let source = self.source.get().map(|source| self.redactor.hide(source).into_owned());
         let (source, redact) = (source.or(manifest.source.clone()), self.redactor.rules());
-        if (&source, &redact) != (&manifest.source, &manifest.redact) {
-            (manifest.source, manifest.redact) = (source, redact);
+        let facts = self.facts.remembered();
+        if (&source, &redact, &facts) != (&manifest.source, &manifest.redact, &manifest.facts) {
+            (manifest.source, manifest.redact, manifest.facts) = (source, redact, facts);
             self.writer.set_manifest(&manifest)?;
         }
         Ok(())

@@ -4,24 +4,19 @@
 //! a `Service` serves a folder of tapes to a whole test suite, with one run for each test. Both are server
 //! [`Handler`](crate::server::Handler)s.
 
-mod fault;
-mod history;
-mod ledger;
-mod miss;
-mod options;
-mod pace;
+mod play;
 mod run;
 #[cfg(feature = "record")]
 mod service;
-mod verdict;
 
-pub use fault::{Fault, FaultError};
-pub use options::{Match, Options};
-pub use pace::Pace;
+pub use msgtape_replay::{
+    Fault, FaultError, Loss, Match, Mode, Options, Pace, Playback, Problem, ProblemKind, Reaction,
+    Recovery, Remedy, Verdict,
+};
+pub use play::play;
 pub use run::Run;
 #[cfg(feature = "record")]
 pub use service::{Owner, Recording, Service, SuiteSettings, Summary, TestId, Tone, WhichTapes};
-pub use verdict::{Mode, Problem, ProblemKind, Verdict};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

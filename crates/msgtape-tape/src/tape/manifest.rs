@@ -43,7 +43,7 @@ pub struct Manifest {
     pub seconds: Option<u64>,
     /// What the tape remembers of the machine that recorded it, by the name of each fact.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub facts: BTreeMap<String, Value>,
+    pub facts: crate::facts::RememberedFacts,
     /// What was redacted besides the defaults.
     #[serde(skip_serializing_if = "RedactRules::is_empty")]
     pub redact: RedactRules,

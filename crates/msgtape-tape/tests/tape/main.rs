@@ -4,7 +4,6 @@ mod support;
 
 mod detect;
 mod diff;
-mod matching;
 mod read;
 mod redact;
 mod requests;

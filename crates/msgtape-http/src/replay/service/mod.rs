@@ -27,7 +27,7 @@ pub use naming::TestId;
 pub use recording::{Recording, WhichTapes};
 pub use summary::{Summary, Tone};
 
-use super::run::answer::{is_probe, not_replayed};
+use super::run::{is_probe, not_replayed};
 use super::{Options, Problem, Verdict, lock};
 use crate::environment::{Credentials, Environment};
 use crate::server::{Handler, Request, Response};

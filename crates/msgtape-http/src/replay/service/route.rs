@@ -9,7 +9,7 @@ use super::suite::Suite;
 use super::test_run::TestRun;
 use super::{Refusal, Service, failure};
 use crate::replay::lock;
-use crate::replay::run::answer::{is_probe, not_replayed};
+use crate::replay::run::{is_probe, not_replayed};
 use crate::server::{Request, Response};
 
 enum Destination {

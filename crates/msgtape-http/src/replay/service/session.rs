@@ -77,8 +77,9 @@ impl Session {
             Task::Record(claim, overwrite, recording) => (claim, overwrite, recording),
         };
         let Rules { vars, ignore, .. } = options.rules;
+        let facts = options.facts.with_machine(options.folder.as_deref());
         let settings =
-            record::RecorderOptions { overwrite, vars, ignore, ..recording.options.clone() };
+            record::RecorderOptions { overwrite, facts, vars, ignore, ..recording.options.clone() };
         let (tape, claim) = (claim.tape.clone(), Some(claim).into());
         let recorder = Recorder::start(&tape, recording.transport.clone(), settings);
         let recorder = recorder.map_err(|error| Refusal::new(409, error))?;

@@ -14,7 +14,7 @@ use super::opening::Opening;
 use super::requests::{Listed, RequestLog};
 use super::session::{LazySession, Session};
 use super::{Refusal, Service, Shared, control, failure};
-use crate::replay::run::answer::{is_probe, not_replayed};
+use crate::replay::run::{is_probe, not_replayed};
 use crate::replay::{Mode, Options, Problem, ProblemKind, Verdict, lock};
 use crate::server::{Request, Response};
 
