@@ -46,7 +46,15 @@ impl Replay {
         }
 
         // A way of going on after a fault.
-        if let Some(playback) = self.recover(&live, now) {
+        if let Some(playback) = self.recover(&live, None, now) {
+            return Some(playback);
+        }
+
+        // A step of a script.
+        if may_wait && self.may_retry_a_step(&live) {
+            return None;
+        }
+        if let Some(playback) = self.follow_script(&live, now) {
             return Some(playback);
         }
 

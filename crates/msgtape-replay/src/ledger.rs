@@ -20,6 +20,12 @@ impl Ledger {
         Self(repeats.map(|repeats| Account { uses: 0, in_flight: 0, repeats }).collect())
     }
 
+    /// Opens the next slot.
+    pub fn add(&mut self) -> Slot {
+        self.0.push(Account { uses: 0, in_flight: 0, repeats: false });
+        self.0.len() - 1
+    }
+
     /// The first candidate that is unused, or else the least used of those that repeat.
     pub fn choose(&self, candidates: impl Iterator<Item = Slot>) -> Option<Slot> {
         let mut again: Option<Slot> = None;

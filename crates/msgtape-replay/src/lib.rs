@@ -33,6 +33,7 @@ mod recovery;
 mod refusal;
 mod remedy;
 mod replay;
+mod script;
 mod serve;
 mod shelf;
 mod unused;

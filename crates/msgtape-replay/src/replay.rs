@@ -48,7 +48,9 @@ impl Replay {
         surroundings: &Surroundings,
     ) -> Result<Self, Error> {
         let tape = match &tapes[..] {
-            [tape] if tape.path.as_os_str().is_empty() => "a tape".into(),
+            [tape] if tape.path.as_os_str().is_empty() => {
+                if tape.script.is_some() { "a script" } else { "a tape" }.into()
+            }
             [tape] => tape.path.display().to_string(),
             tapes => format!("{} tapes", tapes.len()),
         };

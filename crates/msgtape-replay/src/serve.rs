@@ -76,6 +76,7 @@ impl Replay {
     pub fn settle(&mut self, claim: Claim, was_delivered: bool) -> bool {
         let is_kept = was_delivered || claim.ends_in_abort;
         self.ledger.settle(claim.slot, is_kept);
+        self.settle_step(claim.slot, is_kept, claim.stalled.as_ref().map(|it| it.recovery.lost));
         if !is_kept {
             self.conversation.withdraw(claim.slot);
             self.incidents.extend(claim.stalled.map(|incident| *incident));
@@ -152,14 +153,19 @@ impl Replay {
             Claim { slot, ends_in_abort, stalled: stalled.map(Box::new) }
         });
         let Plan { mut response, stalls, chunk_bytes, .. } = plan;
-        if response.status >= 400 && self.options.pace == Pace::Instant {
+        // A wait that a script spells out is what its test is about.
+        let is_wait_written = self.shelf.is_step(slot)
+            && ["retry-after", "retry-after-ms"]
+                .iter()
+                .any(|it| response.headers.get(it).is_some());
+        if response.status >= 400 && self.options.pace == Pace::Instant && !is_wait_written {
             hasten_retry(Arc::make_mut(&mut response));
         }
         Playback { response, stalls, chunk_bytes, is_withheld, claim, problem: None }
     }
 
     /// The recorded reply, with this run's values and in the form that was asked for.
-    fn reply(&mut self, live: &Call, slot: Slot, rest: Option<Edit>) -> Arc<Response> {
+    pub(crate) fn reply(&mut self, live: &Call, slot: Slot, rest: Option<Edit>) -> Arc<Response> {
         let (stored, source) = (&self.shelf.stored[slot], self.shelf.source_of(slot));
         let mut response =
             stored.response.clone().expect("only exchanges with a response are chosen");

@@ -99,6 +99,11 @@ impl Shelf {
         &self.sources[self.stored[slot].source]
     }
 
+    /// Whether it is a script's step, as it was served once.
+    pub fn is_step(&self, slot: Slot) -> bool {
+        self.source_of(slot).script.is_some()
+    }
+
     /// The exchanges of a method and path, in recorded order.
     pub fn on_route(&self, route: &str) -> &[Slot] {
         self.routes.get(route).map_or(&[], |route| &route.all)
@@ -112,6 +117,7 @@ impl Shelf {
     pub fn name(&self, slot: Slot) -> String {
         let (source, number) = (self.source_of(slot), self.stored[slot].number);
         match source.path.to_string_lossy().trim_end_matches(['/', '\\']) {
+            _ if self.is_step(slot) => source.step_name(number - 1),
             "" => format!("{number:03}"),
             path if source.is_bare => path.into(),
             path => format!("{path}/{number:03}"),

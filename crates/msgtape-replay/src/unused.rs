@@ -11,7 +11,8 @@ impl Replay {
         let slots = (0..self.shelf.stored.len()).filter(|&slot| self.shelf.status(slot).is_some());
         let (used, unused): (Vec<_>, Vec<_>) = slots.partition(|&slot| self.ledger.is_used(slot));
         verdict.unused = unused.iter().map(|&slot| self.shelf.name(slot)).collect();
-        if unused.is_empty() {
+        self.report_unserved(verdict);
+        if verdict.unused.is_empty() {
             return;
         }
         if self.options.strict {
@@ -35,7 +36,8 @@ impl Shelf {
     fn unfinished(&self, used: &[Slot], unused: &[Slot]) -> Option<(Slot, Slot)> {
         let mut lists = Lists::default();
         let mut marks = |slots: &[Slot]| {
-            Vec::from_iter(slots.iter().map(|&slot| (slot, self.marks(slot, &mut lists))))
+            let recorded = slots.iter().filter(|&&slot| !self.is_step(slot));
+            Vec::from_iter(recorded.map(|&slot| (slot, self.marks(slot, &mut lists))))
         };
         let (used, unused) = (marks(used), marks(unused));
         let sequels = |all: &[(Slot, Marks)]| {

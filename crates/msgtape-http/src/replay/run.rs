@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
+use msgtape_protocol::Script;
 use msgtape_replay::{Options, Pace, Playback, Replay, Surroundings, Verdict};
 use msgtape_tape::{Error, Locator, RequestBody, Tape};
 use tokio::sync::Notify;
@@ -45,9 +46,13 @@ struct Shared {
 }
 
 impl Run {
-    /// Fails if a var, a pointer or a redaction pattern cannot be used.
+    /// Fails if a var, a pointer, a redaction pattern or a step's fault cannot be used. A
+    /// [`Script`] is given as a tape: `vec![script.into()]`.
     pub fn new(tapes: Vec<Tape>, mut options: Options) -> Result<Self, Error> {
-        if options.update || tapes.iter().any(|tape| !tape.manifest.facts.is_empty()) {
+        let has_facts = |tape: &Tape| {
+            !tape.manifest.facts.is_empty() || tape.script.iter().any(Script::has_placeholder)
+        };
+        if options.update || tapes.iter().any(has_facts) {
             options.facts = options.facts.with_machine(options.folder.as_deref());
         }
         let variable = |name: &str| std::env::var(name).ok();
@@ -58,6 +63,15 @@ impl Run {
         };
         let replay = Replay::new(tapes, options.clone(), &surroundings)?.into();
         Ok(Self(Arc::new(Shared { replay, options, released: Notify::new() })))
+    }
+
+    /// Adds steps to the end of the run's script. It fails if the run has none.
+    pub fn add_steps(&self, script: Script) -> Result<(), Error> {
+        let mut facts = self.0.options.facts.clone();
+        if script.has_placeholder() {
+            facts = facts.with_machine(self.0.options.folder.as_deref());
+        }
+        lock(&self.0.replay).add_steps(script, &facts)
     }
 
     /// The recording, a refusal or a miss.

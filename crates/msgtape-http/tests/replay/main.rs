@@ -9,6 +9,7 @@ mod platforms;
 mod recording;
 mod refusals;
 mod runs;
+mod scripts;
 mod server;
 mod suites;
 mod vars;

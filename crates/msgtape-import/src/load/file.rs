@@ -9,7 +9,7 @@ use msgtape_protocol::limits;
 use super::classify::{self, Content, Start};
 use super::http_head::HttpHead;
 use super::stream::{CHUNK_BYTES, Rest, Source};
-use super::{Input, Stream, foreign};
+use super::{Input, Stream, foreign, script};
 use msgtape_tape::Error;
 use msgtape_tape::files::At;
 use msgtape_tape::files::Part;
@@ -92,6 +92,9 @@ fn may_unpack_to_ours(path: &Path, start: &[u8]) -> bool {
 }
 
 fn interpret(path: &Path, source: Source, named: bool) -> Reading {
+    if named && script::is_script(&source.read, has_extension(path, &["yaml", "yml"])) {
+        return Ok(Ok(Input::Tape(script::read(path, &source.into_bytes(path)?)?)));
+    }
     let head = HttpHead::read(&source.read);
     let start = head.length;
     let found = Found { path, named, lines_before: lines(&source.read[..start]), head };

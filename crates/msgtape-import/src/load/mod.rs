@@ -7,6 +7,7 @@ mod classify;
 mod file;
 mod foreign;
 mod http_head;
+mod script;
 mod stream;
 mod walk;
 
@@ -60,6 +61,25 @@ enum ItemKind {
 
 /// Reads one stream, request, response, tape or cassette.
 pub fn one(path: &Path) -> Result<Input, Error> {
+    match one_or_script(path)? {
+        Input::Tape(Tape { script: Some(_), path, .. }) => {
+            Err(Error::invalid(&path, "it is a script, which can only be replayed"))
+        }
+        input => Ok(input),
+    }
+}
+
+/// Reads what a replay can serve: a tape, a script, a cassette or a response.
+pub fn servable(path: &Path) -> Result<Tape, Error> {
+    match one_or_script(path)? {
+        Input::Request(_) => {
+            Err(Error::invalid(path, "it is a request, with no response to serve"))
+        }
+        input => input.into_tape(),
+    }
+}
+
+fn one_or_script(path: &Path) -> Result<Input, Error> {
     if path != Path::new("-") && path.is_dir() {
         return Tape::open(path).map(Input::Tape);
     }

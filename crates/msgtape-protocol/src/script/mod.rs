@@ -59,6 +59,11 @@ impl Script {
         &self.steps
     }
 
+    /// Whether any of its strings may hold a placeholder, such as `{{CWD}}`.
+    pub fn has_placeholder(&self) -> bool {
+        self.clone().filled(|text| text.replace("{{", "")) != self.clone().filled(str::to_owned)
+    }
+
     /// The script with each of its strings passed through `fill`, as for `{{CWD}}`.
     #[must_use]
     pub fn filled(mut self, fill: impl Fn(&str) -> String) -> Self {

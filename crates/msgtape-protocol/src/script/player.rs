@@ -7,7 +7,7 @@ use super::step::{Subject, Written};
 use super::{Asked, Script, Step, fit};
 use crate::json::{Document, Json, quote};
 use crate::outline::{Messages, Outline};
-use crate::{Block, BlockKind, Response, text};
+use crate::{Block, BlockKind, Message, Response, text};
 
 /// How much of the user's message a miss shows.
 const SHOWN_CHARS: usize = 300;
@@ -63,6 +63,20 @@ pub struct Serving {
     messages: Messages,
     /// Its calls to client tools, if their results are owed.
     calls: Vec<Block>,
+    is_good_enough: bool,
+}
+
+impl Serving {
+    /// The step's place in the script, from 0.
+    pub fn step(&self) -> usize {
+        self.step
+    }
+
+    /// Says that its client may do without what it lost, as when that is only `message_stop`.
+    #[must_use]
+    pub fn good_enough(self) -> Self {
+        Self { is_good_enough: true, ..self }
+    }
 }
 
 /// Why no step answers a request, in a sentence for each step that came close.
@@ -124,7 +138,8 @@ impl Player {
             let has_moved_on = request.messages.len() > broken.messages.len()
                 && fresh.as_ref().is_ok_and(|&step| {
                     let Step { when, expect, .. } = &self.steps[step];
-                    step != broken.step && when.len() + expect.len() > 0
+                    let has_whole_text = broken.is_good_enough && broken.calls.is_empty();
+                    has_whole_text || (step != broken.step && when.len() + expect.len() > 0)
                 });
             !has_moved_on
                 && question.repeats(broken)
@@ -162,7 +177,20 @@ impl Player {
             }
         }
         self.is_served[choice.step] = true;
-        (step.response(&asked, seed), Serving { step: choice.step, messages, calls })
+        (
+            step.response(&asked, seed),
+            Serving { step: choice.step, messages, calls, is_good_enough: false },
+        )
+    }
+
+    /// Learns that `sent` took the place of the rendered reply, with other ids or fewer calls.
+    pub fn amend(&mut self, serving: &mut Serving, sent: &Message) {
+        if !serving.calls.is_empty() {
+            serving.calls = sent.blocks(BlockKind::ToolUse).cloned().collect();
+        }
+        if self.owed.0 == serving.step {
+            self.owed.1.clone_from(&serving.calls);
+        }
     }
 
     /// Lets a step answer again after its reply broke: the same request, or one that goes on from it.

@@ -63,6 +63,13 @@ enum Place {
 }
 
 impl Fault {
+    /// The same fault, for the exchange or step with this number alone.
+    pub(crate) fn only_on(self, number: usize) -> Self {
+        let unnumbered = self.spelling.split_once(':').filter(|_| self.exchange.is_some());
+        let spelling = format!("{number}:{}", unnumbered.map_or(&*self.spelling, |(_, it)| it));
+        Self { spelling, exchange: Some(number), ..self }
+    }
+
     /// The response as this fault would leave it, or `None` if it lacks the place. A status, a stall
     /// and a chunk size belong to serving, and do not show in it.
     pub fn applied_to(&self, response: &Response) -> Option<Response> {

@@ -12,6 +12,7 @@ use msgtape_tape::{Error, Manifest, Tape};
 
 use super::part::{Comparer, Depth, PartFit};
 use super::{Fit, Pair, Shapes, field_pairs, message_pairs};
+use crate::script::Scripted;
 use crate::varies::{Bindings, Census, Context, Kind, Leeway};
 use crate::{Options, Surroundings};
 
@@ -21,6 +22,7 @@ pub(crate) struct Source {
     pub manifest: Manifest,
     /// Whether it is a response file alone.
     pub is_bare: bool,
+    pub script: Option<Scripted>,
     pub leeway: Leeway,
     pub bindings: Bindings,
     pub census: Census,
@@ -42,7 +44,9 @@ impl Source {
         options: &Options,
         surroundings: &Surroundings,
     ) -> Result<Self, Error> {
-        let Tape { path, manifest, .. } = tape;
+        let Tape { path, manifest, script, .. } = tape;
+        let script = script.map(|script| Scripted::new(script, &options.facts)).transpose();
+        let script = script.map_err(|mistake| Error::invalid(&path, mistake))?;
         let rules = options.rules.after(&manifest);
         let vars = rules.check().and_then(|()| rules.compiled_vars());
         let vars = vars.map_err(|cause| Error::invalid(&path, cause))?;
@@ -60,6 +64,7 @@ impl Source {
             path,
             manifest,
             is_bare,
+            script,
             leeway,
             census: Census::default(),
             ignore: rules.ignore,

@@ -52,6 +52,7 @@ impl Replay {
                 None => (self.nothing_like(live), true),
             },
         };
+        let cause = self.with_script_causes(live, cause);
         let damaged = self
             .shelf
             .damaged()

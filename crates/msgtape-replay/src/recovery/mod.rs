@@ -107,9 +107,18 @@ fn loss(whole: &Reply, seen: &Reply, plan: &Plan) -> Loss {
 
 impl Replay {
     /// Serves a request that goes on from a harmed reply, and that the tape does not have as it is.
-    pub(crate) fn recover(&mut self, live: &Call, now: Timestamp) -> Option<Playback> {
-        let related =
-            (0..self.incidents.len()).filter_map(|nth| Some((nth, self.sequel(nth, live, now)?)));
+    /// A script's reply is served again only as the `step` that its player has chosen.
+    pub(crate) fn recover(
+        &mut self,
+        live: &Call,
+        step: Option<Slot>,
+        now: Timestamp,
+    ) -> Option<Playback> {
+        let related = (0..self.incidents.len()).filter_map(|nth| {
+            let slot = self.incidents[nth].slot;
+            (self.shelf.is_step(slot).then_some(slot) == step).then_some(())?;
+            Some((nth, self.sequel(nth, live, now)?))
+        });
         let related = Vec::from_iter(related);
         let (nth, sequel) = related.last()?;
         if let Some(fit) = self.later_step(&related, live, now) {

@@ -25,7 +25,7 @@ impl Sequel {
             String::from_iter(self.blocks("assistant").filter_map(|block| block.text("text")));
         let is_prefill = self.added.last()?.text("role") == Some("assistant");
         let mut message = reply.reply().message;
-        let (mut kept_text, before) = (kept_text.trim_end(), message.content.clone());
+        let (mut kept_text, before) = (kept_text.as_str(), message.content.clone());
         let is_kept = |block: &Block, key: &str| {
             self.blocks("assistant")
                 .any(|it| it.text(key).is_some() && it.text(key) == block.fields.text(key))
@@ -37,10 +37,9 @@ impl Sequel {
                     kept_text = rest.trim_start();
                     return false;
                 }
-                block.fields.set(
-                    "text",
-                    text.strip_prefix(std::mem::take(&mut kept_text)).unwrap_or(&text),
-                );
+                let kept = std::mem::take(&mut kept_text);
+                let rest = text.strip_prefix(kept).or(text.strip_prefix(kept.trim_end()));
+                block.fields.set("text", rest.unwrap_or(&text));
                 true
             }
             // A new turn starts with thinking of its own.

@@ -23,6 +23,8 @@ pub use requests::{Located, Locator, RequestPool};
 pub(crate) use restore::sha256;
 pub use writer::TapeWriter;
 
+use msgtape_protocol::Script;
+
 use crate::error::At;
 use crate::redact::Keys;
 use crate::{Error, Exchange};
@@ -44,6 +46,14 @@ pub struct Tape {
     pub skipped_converse: usize,
     /// The keys and cloud accounts that the cassette's calls used, which redaction looks for too.
     pub skipped_keys: Keys,
+    /// The steps, if it is a script. It then has no exchanges, and can only be replayed.
+    pub script: Option<Script>,
+}
+
+impl From<Script> for Tape {
+    fn from(script: Script) -> Self {
+        Self { script: Some(script), ..Self::default() }
+    }
 }
 
 impl Tape {

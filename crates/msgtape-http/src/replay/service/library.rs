@@ -6,6 +6,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use msgtape_import::load::{self, Input};
+use msgtape_protocol::Script;
+use msgtape_replay::Fault;
 use msgtape_tape::matching::Rules;
 use msgtape_tape::{Error, ErrorKind, Overwrite, Tape, TapeName};
 
@@ -69,6 +71,9 @@ impl Library {
             };
             if let Source::Tape(tape) = &source {
                 rules.after(&tape.manifest).check().map_err(|cause| invalid(path, cause))?;
+                for step in tape.script.iter().flat_map(Script::steps) {
+                    step.parse_fault::<Fault>().map_err(|mistake| Error::invalid(path, mistake))?;
+                }
             }
             library.sources.push((path.clone(), source));
         }
@@ -156,7 +161,7 @@ impl Library {
             true if !may_fill && is_vacant() => return Err(invalid(path, "the folder is empty")),
             true if !Tape::exists(path) => Source::Folder,
             true if is_replaced => Source::Outdated,
-            _ => Source::Tape(read(path)?.into()),
+            _ => Source::Tape(load::servable(path)?.into()),
         })
     }
 
@@ -173,7 +178,7 @@ impl Library {
             Some(recording) if !is_present && recording.missing => {
                 Ok(record(Overwrite::Never, recording))
             }
-            _ if is_present => Ok(Task::Replay(vec![read(path)?])),
+            _ if is_present => Ok(Task::Replay(vec![load::servable(path)?])),
             _ => {
                 let advice = "--record-missing records it, unless CI is set";
                 Ok(Task::Missing(format!("there is no tape at {}; {advice}", path.display())))
@@ -217,13 +222,6 @@ impl fmt::Display for Library {
             [(path, _)] => path.display().fmt(formatter),
             sources => write!(formatter, "the {} paths given", sources.len()),
         }
-    }
-}
-
-fn read(path: &Path) -> Result<Tape, Error> {
-    match load::one(path)? {
-        Input::Request(_) => Err(invalid(path, "it is a request, with no response to serve")),
-        input => input.into_tape(),
     }
 }
 
