@@ -43,6 +43,13 @@ pub struct Options {
     pub wording: Option<fn(&Remedy) -> String>,
 }
 
+impl Options {
+    /// A setting, as advice names it.
+    pub fn word(&self, remedy: &Remedy) -> String {
+        self.wording.map_or_else(|| remedy.to_string(), |word| word(remedy))
+    }
+}
+
 /// What the engine cannot find out by itself.
 #[derive(Debug, Clone, Default)]
 pub struct Surroundings {

@@ -10,6 +10,12 @@ pub enum Remedy {
     Update,
     /// Record the tape of this name again.
     Rerecord(String),
+    /// Record the tapes that do not exist.
+    RecordMissing,
+    /// Record again the tapes that an update has changed.
+    RerecordStale,
+    /// Remove the tapes that no run opened.
+    Prune,
     /// Serve an exchange more than once.
     Repeat,
     /// Match by content.
@@ -34,6 +40,9 @@ impl fmt::Display for Remedy {
         match self {
             Self::Update => write!(formatter, "--update"),
             Self::Rerecord(tape) => write!(formatter, "--rerecord {}", quoted(tape)),
+            Self::RecordMissing => write!(formatter, "--record-missing"),
+            Self::RerecordStale => write!(formatter, "--rerecord-stale"),
+            Self::Prune => write!(formatter, "--prune"),
             Self::Repeat => write!(formatter, "--repeat"),
             Self::MatchContent => write!(formatter, "--match content"),
             Self::Ignore(pointer) => write!(formatter, "--ignore {}", quoted(pointer)),

@@ -52,10 +52,12 @@ impl Replay {
         for (tape, source) in self.shelf.sources.iter_mut().enumerate() {
             let (mut requests, mut remembered) = (HashMap::new(), RememberedFacts::new());
             let (mut parts, mut outliner) = (IdMap::<Part>::default(), Outliner::default());
-            for (slot, live) in
-                self.drifted.iter().filter(|(slot, _)| self.shelf.stored[*slot].source == tape)
-            {
+            for (slot, live) in &self.drifted {
                 let stored = &self.shelf.stored[*slot];
+                // A reply that was only the next in order may have nothing to do with its request.
+                if stored.source != tape || self.given_in_order.contains(slot) {
+                    continue;
+                }
                 let mut revise = |pair: &Pair<'_>| {
                     let (fit, _) = source.compare_one(pair, Depth::Whole, now)?;
                     if fit.drift.is_empty() {

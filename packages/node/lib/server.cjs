@@ -31,7 +31,7 @@ exports.attach = () => {
 
 /** @returns {Server} */
 function start() {
-  const command = ["replay", process.env.MSGTAPE_DIR || "tapes", "--attach=library"];
+  const command = ["replay", process.env.MSGTAPE_DIR || "tapes", "--attach=node"];
   const lane = JSON.parse(process.env.MSGTAPE_URL ? outputOf(command) : firstLineOf(command));
   if (lane.error) throw new Error(`msgtape: ${lane.error}`);
   return { url: new URL(lane.base_url).origin, lane: lane.id, variables: lane.env };

@@ -7,16 +7,14 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use anyhow::{Context, ensure};
+use msgtape_http::replay::Runner;
+use serde_json::json;
 
 const SERVER_VARIABLE: &str = "MSGTAPE_URL";
 
-/// Who started the process.
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Caller {
-    /// The pytest plugin, which has flags of its own and prints the summary.
-    Pytest,
-    /// A package in any other runner. There may be a server for each test file, so it says little.
-    Library,
+/// The value of `--attach`.
+pub fn parse_runner(name: &str) -> serde_json::Result<Runner> {
+    serde_json::from_value(name.into())
 }
 
 /// The base URL of the server that this process runs under.
@@ -25,26 +23,26 @@ pub fn outer_server() -> Option<String> {
 }
 
 /// Returns at the first line of standard input, or at its end if the test process has died.
-pub async fn attend(base_url: String) -> anyhow::Result<()> {
+pub async fn attend(base_url: String, runner: Runner) -> anyhow::Result<()> {
     // Ctrl-C is for the test runner, which still has runs to close.
     tokio::spawn(tokio::signal::ctrl_c());
     let attend = move || {
-        announce(&base_url)?;
+        announce(&base_url, runner)?;
         std::io::stdin().read_line(&mut String::new()).context("cannot read standard input")
     };
     tokio::task::spawn_blocking(attend).await?.map(drop)
 }
 
 /// Opens a lane on the server, and prints the answer.
-pub fn announce(base_url: &str) -> anyhow::Result<()> {
+pub fn announce(base_url: &str, runner: Runner) -> anyhow::Result<()> {
     let authority = base_url.trim_start_matches("http://");
     let mut response = String::new();
     let mut call = || {
         let mut socket = TcpStream::connect(authority)?;
-        let head = format!(
-            "POST /_msgtape/lanes HTTP/1.0\r\nhost: {authority}\r\ncontent-length: 0\r\n\r\n"
-        );
-        socket.write_all(head.as_bytes())?;
+        let body = json!({"runner": runner}).to_string();
+        let head = format!("POST /_msgtape/lanes HTTP/1.0\r\nhost: {authority}");
+        let request = format!("{head}\r\ncontent-length: {}\r\n\r\n{body}", body.len());
+        socket.write_all(request.as_bytes())?;
         socket.read_to_string(&mut response)
     };
     call().with_context(|| format!("cannot reach {base_url}, which {SERVER_VARIABLE} names"))?;
@@ -56,5 +54,5 @@ pub fn announce(base_url: &str) -> anyhow::Result<()> {
 
 /// Prints the line for a server that cannot start, since Node cannot see that it has ended.
 pub fn announce_failure(error: &anyhow::Error) {
-    let _ = writeln!(std::io::stdout(), "{}", serde_json::json!({"error": format!("{error:#}")}));
+    let _ = writeln!(std::io::stdout(), "{}", json!({"error": format!("{error:#}")}));
 }

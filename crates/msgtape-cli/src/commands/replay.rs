@@ -6,14 +6,14 @@ use std::process::ExitCode;
 use anyhow::{Context, anyhow, bail, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use msgtape_http::replay::{
-    Fault, Match, Options, Owner, Pace, Recording, Service, SuiteSettings, Summary, Tone,
+    Fault, Match, Options, Owner, Pace, Recording, Runner, Service, SuiteSettings, Summary, Tone,
     WhichTapes,
 };
 use msgtape_http::server::Server;
 use msgtape_tape::matching::Rules;
 use msgtape_tape::{ErrorKind, Var};
 
-use super::attach::{self, Caller};
+use super::attach;
 use super::record::{RecordingArgs, tell};
 use super::server::{ServerArgs, parse_var};
 use crate::models::ModelsOption;
@@ -92,8 +92,8 @@ pub struct Args {
     prune: bool,
 
     /// Serve the Python or Node package that started this process, until standard input ends
-    #[arg(long, hide = true)]
-    attach: Option<Caller>,
+    #[arg(long, hide = true, value_parser = attach::parse_runner)]
+    attach: Option<Runner>,
 
     /// Record a tape that does not exist, unless CI is set
     #[arg(long, help_heading = "Recording")]
@@ -125,12 +125,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
 }
 
 fn start(mut args: Args) -> anyhow::Result<ExitCode> {
-    if let Some(server) = attach::outer_server().filter(|_| args.attach.is_some()) {
+    if let Some((server, runner)) = attach::outer_server().zip(args.attach) {
         ensure!(
             !args.writes_tapes() && args.recording.redact_rules() == Default::default(),
             "these tests run under `msgtape replay`, so the flags that record, redact, update and prune go to it"
         );
-        attach::announce(&server)?;
+        attach::announce(&server, runner)?;
         return Ok(ExitCode::SUCCESS);
     }
     args.read_variables()?;
@@ -156,15 +156,16 @@ async fn serve(service: Service, args: &Args) -> anyhow::Result<ExitCode> {
     let address = args.server.address()?;
     let server = Server::bind(address, service.clone());
     let server = server.with_context(|| format!("cannot listen on {address}"))?;
-    let status = if args.attach.is_some() {
-        attach::attend(server.base_url()).await?;
+    let status = if let Some(runner) = args.attach {
+        attach::attend(server.base_url(), runner).await?;
         0
     } else {
         args.server.attend(&server.base_url(), service.clone(), service.credentials()).await?
     };
     server.stop().await;
     let summary = service.finish(status == 0).await.map_err(anyhow::Error::msg)?;
-    report(&summary, args.attach == Some(Caller::Library));
+    // Outside pytest there may be a server for each test file, so each says little.
+    report(&summary, args.attach.is_some_and(|runner| runner != Runner::Pytest));
     Ok(if status == 0 { super::status(summary.is_ok()) } else { status.into() })
 }
 
@@ -191,6 +192,7 @@ impl Args {
             rules,
             facts: self.recording.facts()?,
             allow: self.allow.clone(),
+            update: self.update,
             repeat: self.repeat,
             strict: self.strict,
             pace: self.pace,
@@ -199,6 +201,7 @@ impl Args {
             // Under a command, the report at its end is soon enough, and does not cut into its output.
             on_problem: (!self.server.has_command())
                 .then_some(|problem| tell(terminal::ERROR, &problem.to_string())),
+            wording: self.attach.map(Runner::wording),
             ..Options::default()
         })
     }

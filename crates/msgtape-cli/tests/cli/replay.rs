@@ -177,11 +177,11 @@ fn the_status_is_the_commands_unless_it_passed_a_failed_run() {
     assert_eq!(status, 1);
     insta::assert_snapshot!(stderr, @r#"
     msgtape: replay of tide failed: 0 of 1 requests served
-    msgtape: miss: POST /v1/messages is not on the tape. The nearest request is tide/001 (- recorded, + sent):
-    msgtape:   @ /messages/0/content/0/text
-    msgtape:   - "Marée?"
-    msgtape:   + "Vent?"
-    msgtape:   If the change is meant, record the tape again. If it varies between runs, use --var NAME=REGEX or --ignore POINTER.
+    msgtape: miss: POST /v1/messages is not on the tape. The nearest request is tide/001, at 001.request.json:5 (- recorded, + sent):
+    msgtape:   a message changed, at /messages/0/content/0/text
+    msgtape:   - Marée?
+    msgtape:   + Vent?
+    msgtape:   If the change is meant, use --update to accept it, which needs no key.
     msgtape: unused: tide/001
     "#);
 }

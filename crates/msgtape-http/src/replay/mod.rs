@@ -16,7 +16,9 @@ pub use msgtape_replay::{
 pub use play::play;
 pub use run::Run;
 #[cfg(feature = "record")]
-pub use service::{Owner, Recording, Service, SuiteSettings, Summary, TestId, Tone, WhichTapes};
+pub use service::{
+    Owner, Recording, Runner, Service, SuiteSettings, Summary, TestId, Tone, WhichTapes,
+};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

@@ -121,7 +121,7 @@ async fn a_miss_or_a_fault_belongs_to_its_run() {
     assert_eq!(faulty.client.ask(&asking("Tide?")).await.status, 529);
     let verdict = suite.close(&faulty, "").await;
     assert_eq!((&verdict["ok"], &verdict["problems"][0]["kind"]), (&json!(false), &json!("miss")));
-    assert!(verdict["report"].as_str().unwrap().contains("+ \"Wind?\""));
+    assert!(verdict["report"].as_str().unwrap().contains("+ Wind?"));
     assert_eq!(suite.close(&lenient, "").await["ok"], true);
     assert!(suite.service.finish(true).await.unwrap().is_ok());
 }

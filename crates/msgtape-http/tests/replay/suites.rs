@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use msgtape_http::replay::{Options, SuiteSettings, Summary, TestId};
+use msgtape_http::replay::{Options, Owner, SuiteSettings, Summary, TestId};
 use msgtape_http::transport::Request;
 use msgtape_tape::Tape;
 use serde_json::{Value, json};
@@ -127,6 +127,87 @@ async fn a_test_may_expect_a_refusal_or_no_request_and_fails_if_it_is_wrong() {
         let report = verdict["report"].as_str().unwrap();
         assert_eq!(verdict["ok"], complaint.is_none(), "{expected}: {report}");
         assert!(report.contains(complaint.unwrap_or_default()), "{expected}: {report}");
+    }
+}
+
+#[tokio::test]
+async fn an_expected_rule_must_be_the_one_that_refuses_and_an_allowed_one_refuses_nothing() {
+    let folder = with_tapes(&["tide"]);
+    let suite = Suite::new(folder.path(), None);
+    let problems = async |mut opening: Value| {
+        opening["tape"] = "tide".into();
+        let run = suite.open(opening).await;
+        run.client.ask(&asking("")).await;
+        suite.close(&run, "").await["problems"].take()
+    };
+    let rule = problems(json!({})).await[0]["rule"].take();
+    assert_eq!(problems(json!({"expect": {"refusals": [rule]}})).await, json!([]));
+    let other = problems(json!({"expect": {"refusals": ["tool-result-without-call"]}})).await;
+    assert_eq!([&other[0]["kind"], &other[1]["kind"]], ["refusal", "expectation"]);
+    assert_eq!(problems(json!({"allow": [rule]})).await[0]["kind"], "miss");
+    let unknown = suite.try_open(json!({"tape": "tide", "allow": ["no-such-rule"]})).await;
+    assert!(unknown.status == 400 && unknown.body.contains("no-such-rule"));
+}
+
+#[tokio::test]
+async fn a_runs_folder_and_facts_are_its_own() {
+    let (folder, upstream) = (tempfile::tempdir().unwrap(), upstream());
+    let suite = Suite::new(&folder.path().join("tapes"), recording(&upstream, true, &[]));
+    for (cwd, order, asked_for, is_served) in [
+        ("/srv/first", "Kestrel", "Kestrel", true),
+        ("/opt/second/app", "Osprey", "Osprey", true),
+        ("/opt/second/app", "Osprey", "Falcon", false),
+    ] {
+        let run = suite.open(json!({"tape": "tide", "cwd": cwd, "set": {"ORDER": order}})).await;
+        run.client.ask(&asking(&format!("Save {asked_for} in {cwd}/notes"))).await;
+        let verdict = suite.close(&run, "").await;
+        assert_eq!(verdict["ok"], is_served, "{}", verdict["report"]);
+    }
+}
+
+#[tokio::test]
+async fn a_run_chooses_how_to_match() {
+    let folder = with_tapes(&["tide"]);
+    let suite = Suite::new(folder.path(), None);
+    let with = |key: &str, value: Value| {
+        let mut request = asking("Now?");
+        request[key] = value;
+        request
+    };
+    let mut other = asking("Tell me of the wind instead");
+    other["messages"] =
+        json!([other["messages"][0], {"role": "assistant", "content": "No"}, other["messages"][0]]);
+    let blocks = json!([{"role": "user", "content": [{"type": "text", "text": "Now?"}]}]);
+    let requests = [asking("Now?"), with("messages", blocks), with("max_tokens", 7.into()), other];
+    for (loosest, mode) in ["exact", "content", "conversation", "order"].into_iter().enumerate() {
+        for (distance, request) in requests.iter().enumerate() {
+            let run = suite.open(json!({"tape": "tide", "match": mode})).await;
+            run.client.ask(request).await;
+            let verdict = suite.close(&run, "").await;
+            assert_eq!(verdict["ok"], distance <= loosest, "{mode}: {}", verdict["report"]);
+        }
+    }
+    let told = text(&suite.service.finish(true).await.unwrap());
+    assert!(told.contains("drift in 2 runs: max_tokens"), "{told}");
+}
+
+#[tokio::test]
+async fn advice_is_in_the_words_of_the_lanes_runner() {
+    let folder = with_tapes(&["tide"]);
+    let mut changed = asking("Now?");
+    changed["max_tokens"] = 7.into();
+    for (owner, runner, update, ignore) in [
+        (Owner::Command, None, "use --update", "--ignore /max_tokens"),
+        (Owner::Package, Some("pytest"), "--tape-update", r#"ignore=["/max_tokens"]"#),
+        (Owner::Command, Some("pytest"), "MSGTAPE_UPDATE=1", r#"ignore=["/max_tokens"]"#),
+        (Owner::Package, Some("node"), "MSGTAPE_UPDATE=1", r#"ignore: ["/max_tokens"]"#),
+    ] {
+        let settings = SuiteSettings { owner, ..SuiteSettings::default() };
+        let suite = Suite::with(folder.path(), Options::default(), settings);
+        let lane = suite.client.send(post("/_msgtape/lanes", json!({"runner": runner}))).await;
+        let run = suite.open(json!({"tape": "tide", "lane": lane.json()["id"]})).await;
+        let advice = run.client.ask(&changed).await.error().message;
+        assert!(advice.contains(update) && advice.contains(ignore), "{advice}");
     }
 }
 

@@ -99,7 +99,7 @@ impl Replay {
     }
 
     pub(crate) fn word(&self, remedy: &Remedy) -> String {
-        self.options.wording.map_or_else(|| remedy.to_string(), |word| word(remedy))
+        self.options.word(remedy)
     }
 
     /// The recorded request that is most like this one. Of equals, an unused one comes first.

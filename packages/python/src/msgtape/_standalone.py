@@ -86,7 +86,7 @@ def _resolved(folder: str) -> Path:
 
 @functools.cache
 def _start(folder: Path) -> Server:
-    server, owner = Server(folder, Path.cwd(), ["--attach=library"]), os.getpid()
+    server, owner = Server(folder, Path.cwd(), ["--attach=python"]), os.getpid()
 
     @atexit.register
     def stop() -> None:

@@ -6,6 +6,7 @@ mod lifecycle;
 mod printing;
 mod round_trip;
 mod secrets;
+mod update;
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};

@@ -13,7 +13,7 @@ use super::environment::Approach;
 use super::lane::Lane;
 use super::opening::Opening;
 use super::test_run::TestRun;
-use super::{Refusal, Service};
+use super::{Owner, Refusal, Runner, Service};
 use crate::replay::{Mode, Verdict, lock};
 use crate::server::{Request, Response};
 
@@ -34,6 +34,13 @@ struct Told<'a> {
     #[serde(flatten)]
     verdict: &'a Verdict,
     report: String,
+}
+
+/// The body of `POST /_msgtape/lanes`, if it has one.
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LaneOpening {
+    runner: Option<Runner>,
 }
 
 /// The body of `POST /_msgtape/suite`.
@@ -96,7 +103,16 @@ impl Service {
     fn open_lane(&self, request: &Request) -> Result<Response, Refusal> {
         let id = unguessable_id();
         let base_url = url_of(request, "lanes", &id)?;
-        lock(&self.0.suite).add_lane(id.clone(), Lane::new(base_url.clone()));
+        let LaneOpening { runner } = match &request.body[..] {
+            [] => LaneOpening::default(),
+            body => read(body, r#"{"runner": "node"}"#)?,
+        };
+        // pytest's flags reach only a server that it has started.
+        let runner = match (runner, self.0.settings.owner) {
+            (Some(Runner::Pytest), Owner::Command | Owner::Person) => Some(Runner::Python),
+            _ => runner,
+        };
+        lock(&self.0.suite).add_lane(id.clone(), Lane::new(base_url.clone(), runner));
         let approach = self.approach_to_lane(&id, self.intercepted(None))?;
         Ok(json(201, &Opened { id: &id, base_url, mode: None, env: &approach.variables }))
     }

@@ -1,5 +1,6 @@
 //! Failures that a test has said that it wants.
 
+use msgtape_rules::Rule;
 use serde::Deserialize;
 
 use crate::replay::{Problem, ProblemKind, Verdict};
@@ -37,7 +38,12 @@ impl Expected {
         awaited.sort_by_key(|text| std::cmp::Reverse(text.len()));
         awaited.retain(|text| {
             let fits = |problem: &Problem| {
-                problem.kind == ProblemKind::Refusal && problem.message.contains(text)
+                // One rule's id may be a part of another's.
+                let is_named = match Rule::find(text) {
+                    Some(rule) => problem.rule == Some(rule.id),
+                    None => problem.message.contains(text),
+                };
+                problem.kind == ProblemKind::Refusal && is_named
             };
             let found = verdict.problems.iter().position(fits);
             found.map(|at| verdict.problems.remove(at)).is_none()
@@ -54,7 +60,7 @@ impl Expected {
         for text in self.excuse(verdict).into_iter().skip(by_upstream) {
             let which = if text.is_empty() { String::new() } else { format!(" with {text:?}") };
             let message = format!("the test expects a refusal{which}, and none came");
-            verdict.add_problem(Problem::new(ProblemKind::NoRequest, &message));
+            verdict.add_problem(Problem::new(ProblemKind::Expectation, &message));
         }
     }
 }

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use super::environment::Approach;
+use super::runner::Runner;
 use crate::server::Request;
 
 /// Names a request's run, for a process that runs several tests at once. Its value is the run's id,
@@ -20,6 +21,7 @@ const MANY_TESTS: &str = "came while several tests had a tape open, and does not
 #[derive(Debug)]
 pub(super) struct Lane {
     pub base_url: String,
+    pub runner: Option<Runner>,
     /// By the hosts that they intercept. A proxy stays, since a cached client goes on using it.
     pub approaches: HashMap<Option<Vec<String>>, Arc<Approach>>,
     /// The ids of its open runs.
@@ -27,8 +29,8 @@ pub(super) struct Lane {
 }
 
 impl Lane {
-    pub fn new(base_url: String) -> Self {
-        Self { base_url, approaches: HashMap::new(), runs: Vec::new() }
+    pub fn new(base_url: String, runner: Option<Runner>) -> Self {
+        Self { base_url, runner, approaches: HashMap::new(), runs: Vec::new() }
     }
 
     /// The id of the run that a request is for, or what is wrong with the request.

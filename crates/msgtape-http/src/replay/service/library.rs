@@ -43,8 +43,8 @@ pub(super) enum Task<'a> {
     Record(Claim, Overwrite, &'a Recording),
     /// Another run is recording the tape.
     Busy(PathBuf),
-    /// There is no such tape. This says so, and what to do.
-    Missing(String),
+    /// There is no tape at this path.
+    Missing(PathBuf),
 }
 
 impl Task<'_> {
@@ -179,10 +179,7 @@ impl Library {
                 Ok(record(Overwrite::Never, recording))
             }
             _ if is_present => Ok(Task::Replay(vec![load::servable(path)?])),
-            _ => {
-                let advice = "--record-missing records it, unless CI is set";
-                Ok(Task::Missing(format!("there is no tape at {}; {advice}", path.display())))
-            }
+            _ => Ok(Task::Missing(path.into())),
         }
     }
 

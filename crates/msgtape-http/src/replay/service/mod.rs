@@ -12,6 +12,7 @@ mod prune;
 mod recording;
 mod requests;
 mod route;
+mod runner;
 mod session;
 mod suite;
 mod summary;
@@ -25,6 +26,7 @@ use msgtape_tape::Error;
 
 pub use naming::TestId;
 pub use recording::{Recording, WhichTapes};
+pub use runner::Runner;
 pub use summary::{Summary, Tone};
 
 use super::run::{is_probe, not_replayed};
@@ -134,7 +136,7 @@ impl Service {
         let suite = std::mem::take(&mut *lock(&self.0.suite));
         let has_passed = success && verdicts.iter().all(Verdict::is_ok);
         let unopened = prune::unopened(&self.0, &suite, has_passed);
-        Ok(Summary { verdicts, unopened, ..suite.summary })
+        Ok(Summary { verdicts, unopened, options: self.0.options.clone(), ..suite.summary })
     }
 
     async fn answer_at_root(&self, request: Request) -> Response {

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use msgtape_rules::Rule;
 use msgtape_tape::{TapeName, Var};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -66,7 +67,14 @@ impl Opening {
         options.rules.vars.extend(vars.map(|(name, pattern)| Var { name, pattern }));
         options.rules.ignore.extend(self.ignore.iter().flatten().cloned());
         options.rules.check()?;
-        let _ = (&self.set, &self.cwd, &self.allow);
+        for (name, value) in self.set.iter().flatten() {
+            options.facts = options.facts.set(name, value)?;
+        }
+        options.folder = self.cwd.clone().or(options.folder);
+        for id in self.allow.iter().flatten() {
+            let unknown = || format!("there is no rule {id:?}; `msgtape rules` lists the ids");
+            options.allow.push(Rule::find(id).ok_or_else(unknown)?);
+        }
         if let Some(name) = &self.matching {
             options.matching = name.parse()?;
         }

@@ -11,7 +11,7 @@ use super::claims::Claim;
 use super::library::Task;
 use super::{Refusal, Service, Shared};
 use crate::record::{self, Recorder, Shortfall};
-use crate::replay::{Mode, Options, Problem, ProblemKind, Run, Verdict, lock};
+use crate::replay::{Mode, Options, Problem, ProblemKind, Remedy, Run, Verdict, lock};
 use crate::server::{Handler, Request, Response};
 
 #[derive(Debug, Clone)]
@@ -67,7 +67,12 @@ impl Session {
     pub fn open(task: Task<'_>, options: Options) -> Result<Self, Refusal> {
         let (claim, overwrite, recording) = match task {
             Task::Replay(tapes) => return Ok(Self::Replay(Run::new(tapes, options)?)),
-            Task::Missing(advice) => return Err(Refusal::new(404, advice)),
+            Task::Missing(tape) => {
+                let (tape, remedy) = (tape.display(), options.word(&Remedy::RecordMissing));
+                let cause =
+                    format!("there is no tape at {tape}; {remedy} records it, unless CI is set");
+                return Err(Refusal::new(404, cause));
+            }
             Task::Busy(tape) => {
                 return Err(Refusal::new(
                     409,
@@ -138,11 +143,31 @@ impl Session {
         judge: impl FnOnce(Verdict) -> Verdict,
     ) -> Verdict {
         match self {
-            Self::Replay(run) | Self::Script(run) => judge(run.verdict()),
+            Self::Replay(run) | Self::Script(run) => {
+                let mut verdict = judge(run.verdict());
+                if service.0.options.update && !verdict.drift.is_empty() {
+                    update(run, service, success && verdict.is_ok(), &mut verdict).await;
+                }
+                verdict
+            }
             Self::Record(capture) => {
                 let verdict = judge(capture.blank_verdict());
                 capture.close(service, success && verdict.is_ok(), verdict).await
             }
+        }
+    }
+}
+
+async fn update(run: &Run, service: &Service, has_passed: bool, verdict: &mut Verdict) {
+    if !has_passed {
+        return verdict.add_note("no tape is updated by a run that fails".into());
+    }
+    let run = run.clone();
+    match service.blocking(move |_| Ok(run.write_updates()?)).await {
+        Ok(tapes) => lock(&service.0.suite).summary.updated.extend(tapes),
+        Err(Refusal { cause, .. }) => {
+            let message = format!("cannot update {cause}");
+            verdict.add_problem(Problem::new(ProblemKind::Recording, &message));
         }
     }
 }

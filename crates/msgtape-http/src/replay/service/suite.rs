@@ -118,6 +118,9 @@ impl Suite {
     pub fn count(&mut self, run: &TestRun, verdict: &Verdict, success: bool) {
         self.needed.extend(run.tape().cloned());
         self.has_unfinished_test |= !success || !verdict.is_ok();
+        if success && verdict.is_ok() {
+            self.summary.add_drift(&verdict.drift);
+        }
         // A test that was skipped or failed before its first request has not failed its run.
         if success || verdict.requests > 0 {
             *if verdict.is_ok() { &mut self.summary.passed } else { &mut self.summary.failed } += 1;

@@ -44,7 +44,12 @@ impl TestRun {
     ) -> Result<Arc<Self>, Refusal> {
         let bad = |cause| Refusal::new(400, cause);
         let tape = opening.tape().map_err(bad)?;
-        let options = opening.options(&service.0.options).map_err(bad)?;
+        let mut options = opening.options(&service.0.options).map_err(bad)?;
+        if let Some(lane) = &opening.lane
+            && let Some(runner) = lock(&service.0.suite).lane(lane)?.runner
+        {
+            options.wording = Some(runner.wording());
+        }
         let session = match tape.clone() {
             _ if !opening.needs_its_tape() => LazySession::default(),
             Some(name) => {
