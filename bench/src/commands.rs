@@ -14,8 +14,8 @@ use crate::{Bench, pair, report, timing};
 pub const PAIR_VARIABLE: &str = "BENCH_PARSE_WITH_THE_PAIR";
 
 pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
-    let columns = ["Command", "msgtape", "The pair, parsing only", "Ratio", "Target"];
-    report::table("Whole processes on the 20 MB stream", &columns);
+    let columns = ["Command", "msgtape", "sse-core + serde_json", "Ratio"];
+    report::table("Commands on a 20 MB stream", &columns);
     let stream = bench.inputs.stream(20_000_000, Prose::Plain);
     let message = Reply::from_stream(stream.as_bytes()).message;
     bench.write("large.sse", &stream)?;
@@ -35,16 +35,9 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
         &mut || quietly(&mut check).expect("it ran before"),
         &mut || quietly(&mut pair).expect("it ran before"),
     ]);
-    for (name, time, target) in [("`show --message`", show_time, 2.0), ("`check`", check_time, 1.5)]
-    {
-        let [ratio, target] = report::against_target(pair_time / time, target);
-        report::row(&[
-            name,
-            &report::duration(time),
-            &report::duration(pair_time),
-            &ratio,
-            &target,
-        ]);
+    for (name, time) in [("`show --message`", show_time), ("`check`", check_time)] {
+        let [ours, theirs] = [time, pair_time].map(report::duration);
+        report::row(&[name, &ours, &theirs, &report::ratio(pair_time / time)]);
     }
     Ok(())
 }

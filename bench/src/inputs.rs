@@ -5,6 +5,17 @@ use msgtape_protocol::json::{Field, Json, Kind, Object};
 
 pub const MODEL: &str = "claude-sonnet-4-6";
 
+#[rustfmt::skip]
+const WORDS: &[&str] = &[
+    "the", "a", "of", "to", "in", "is", "and", "that", "it", "for",
+    "with", "when", "from", "each", "not", "file", "test", "value", "name", "key",
+    "token", "user", "order", "price", "cart", "item", "path", "result", "error", "config",
+    "request", "response", "session", "index", "cache", "query", "table", "field", "line", "change",
+    "read", "write", "parse", "check", "update", "should", "returns", "before", "after", "first",
+    "empty", "list", "default", "option", "client", "server", "handler", "account", "payment", "retry",
+    "build", "import", "module", "string", "number",
+];
+
 /// What the text of a stream is made of.
 #[derive(Clone, Copy)]
 pub enum Prose {
@@ -24,6 +35,51 @@ impl Inputs {
     pub fn words(&mut self, bytes: usize) -> String {
         let letter = |_| if self.0.u8(..6) == 0 { ' ' } else { self.0.lowercase() };
         (0..bytes).map(letter).collect()
+    }
+
+    /// About `bytes` of a programmer's English.
+    pub fn prose(&mut self, bytes: usize) -> String {
+        let mut text = String::from(self.word());
+        while text.len() < bytes {
+            let gap = [". ", ", ", ".\n"].get(self.0.usize(..24)).unwrap_or(&" ");
+            text.extend([gap, self.word()]);
+        }
+        text
+    }
+
+    /// About `bytes` of source code with numbered lines, some of which come close to being secrets.
+    pub fn listing(&mut self, bytes: usize) -> String {
+        let mut text = String::new();
+        for number in 1.. {
+            let [a, b, c] = [(); 3].map(|()| self.word());
+            let line = match self.0.u8(..40) {
+                0 => format!("# See https://example.com/{a}/{b}?page={number}"),
+                1 => format!("{a}_hash = \"{:016x}\"", self.0.u64(..)),
+                2..8 => format!("# {}", self.prose(50)),
+                8..14 => format!("def {a}_{b}(self, {c}: str) -> None:"),
+                14..20 => format!("    raise ValueError(\"{a} {b}\", {})", self.0.u16(..)),
+                20..30 => format!("    {a}_{b} = self.{c}({a}, limit={})", self.0.u8(..)),
+                _ => format!("    if {a}.{b} is not None and {c}[0] > {number}:"),
+            };
+            text += &format!("{number:6}\t{line}\n");
+            if text.len() >= bytes {
+                break;
+            }
+        }
+        text
+    }
+
+    pub fn file(&mut self, folder: &str) -> String {
+        format!("{folder}/src/{}/{}_{}.py", self.word(), self.word(), self.word())
+    }
+
+    /// Random letters and digits, as in an id or a signature.
+    pub fn token(&mut self, length: usize) -> String {
+        (0..length).map(|_| self.0.alphanumeric()).collect()
+    }
+
+    fn word(&mut self) -> &'static str {
+        WORDS[self.0.usize(..WORDS.len())]
     }
 
     /// A stream of about `bytes`. Plain events average 145 bytes, with the API's padding.

@@ -1,6 +1,9 @@
 //! Times msgtape beside its peers, in one run, and checks every contender's output.
 
+mod cassettes;
+mod client;
 mod commands;
+mod conversation;
 mod inputs;
 mod operations;
 mod pair;
@@ -28,6 +31,12 @@ struct Options {
     #[arg(long)]
     streams: Option<PathBuf>,
     #[arg(long)]
+    cassettes: Option<PathBuf>,
+    #[arg(long)]
+    baseline: Option<PathBuf>,
+    #[arg(long)]
+    keep: bool,
+    #[arg(long)]
     msgtape: PathBuf,
     #[arg(long)]
     peers: PathBuf,
@@ -39,6 +48,9 @@ struct Options {
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Section {
+    Conversation,
+    Tape,
+    Cassettes,
     Parse,
     Sdks,
     Commands,
@@ -46,13 +58,15 @@ enum Section {
     Relay,
     Operations,
     Scale,
+    Long,
 }
 
 /// What the sections share.
 struct Bench {
     options: Options,
+    seed: u64,
     inputs: Inputs,
-    scratch: tempfile::TempDir,
+    scratch: PathBuf,
     runtime: tokio::runtime::Runtime,
 }
 
@@ -68,12 +82,21 @@ fn main() -> anyhow::Result<()> {
     println!("Seed {seed}, {} cores", std::thread::available_parallelism()?);
     let chosen = options.sections.clone();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let mut bench =
-        Bench { options, inputs: Inputs::new(seed), scratch: tempfile::tempdir()?, runtime };
+    let folder =
+        tempfile::Builder::new().prefix("bench").disable_cleanup(options.keep).tempdir()?;
+    let scratch = folder.path().canonicalize()?;
+    if options.keep {
+        println!("The inputs stay in {}", scratch.display());
+    }
+    let mut bench = Bench { options, seed, inputs: Inputs::new(seed), scratch, runtime };
     for section in
         Section::value_variants().iter().filter(|each| chosen.is_empty() || chosen.contains(each))
     {
         let run = match section {
+            Section::Conversation => conversation::replay,
+            Section::Tape => conversation::tape,
+            Section::Cassettes => cassettes::run,
+            Section::Long => conversation::growth,
             Section::Parse => parse::run,
             Section::Sdks => sdks::run,
             Section::Commands => commands::run,
@@ -82,6 +105,8 @@ fn main() -> anyhow::Result<()> {
             Section::Operations => operations::run,
             Section::Scale => scale::run,
         };
+        // A section has the same inputs whichever others run.
+        bench.inputs = Inputs::new(seed);
         run(&mut bench)?;
     }
     Ok(())

@@ -97,7 +97,7 @@ fn import(bench: &mut Bench, exchanges: usize) -> anyhow::Result<f64> {
     let time = timing::repeated(|| {
         quietly(&mut bench.msgtape(&["import", "cassette.yaml", "--out", "imported", "--force"]))
     })?;
-    let last = bench.scratch.path().join(format!("imported/cassette/{exchanges:03}.response.sse"));
+    let last = bench.scratch.join(format!("imported/cassette/{exchanges:03}.response.sse"));
     ensure!(last.exists(), "the import is not whole");
     Ok(time)
 }

@@ -14,25 +14,24 @@ const CHUNK: usize = 16 << 10;
 pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     let inputs = &mut bench.inputs;
     report::table(
-        "Parse and accumulate",
-        &["Input", "msgtape", "sse-core + serde_json", "Ratio", "Target"],
+        "Parsing in the library",
+        &["Input", "msgtape", "sse-core + serde_json", "Ratio"],
     );
     let plain = inputs.stream(20_000_000, Prose::Plain);
-    compare("20 MB of 145-byte events, 16 KiB chunks", &[chunked(plain.as_bytes())], 3.0)?;
+    compare("20 MB of 145-byte events, 16 KiB chunks", &[chunked(plain.as_bytes())])?;
     let events = plain.split_inclusive("\n\n").map(str::as_bytes).collect();
-    compare("The same, event by event", &[events], 3.0)?;
+    compare("The same, event by event", &[events])?;
     let small = Vec::from_iter((0..200).map(|_| inputs.stream(29_000, Prose::Plain)));
     compare(
         "200 replies of 200 events",
         &Vec::from_iter(small.iter().map(|body| chunked(body.as_bytes()))),
-        2.0,
     )?;
     let escaped = inputs.stream(20_000_000, Prose::Escaped);
-    compare("20 MB full of escapes and CJK", &[chunked(escaped.as_bytes())], 2.0)?;
+    compare("20 MB full of escapes and CJK", &[chunked(escaped.as_bytes())])?;
     if let Some(folder) = &bench.options.streams {
         let bodies = read_streams(folder)?;
         let streams = Vec::from_iter(bodies.iter().map(|body| chunked(body)));
-        compare(&format!("{} real streams", streams.len()), &streams, 1.5)?;
+        compare(&format!("{} real streams", streams.len()), &streams)?;
     }
     Ok(())
 }
@@ -50,7 +49,7 @@ fn theirs(chunks: &[&[u8]]) -> anyhow::Result<pair::Message> {
     Ok(reader.message)
 }
 
-fn compare(name: &str, streams: &[Vec<&[u8]>], target: f64) -> anyhow::Result<()> {
+fn compare(name: &str, streams: &[Vec<&[u8]>]) -> anyhow::Result<()> {
     for chunks in streams {
         ensure!(agree(&ours(chunks), &theirs(chunks)?), "{name}: the contenders' messages differ");
     }
@@ -59,9 +58,9 @@ fn compare(name: &str, streams: &[Vec<&[u8]>], target: f64) -> anyhow::Result<()
         &mut || streams.iter().for_each(|chunks| drop(black_box(theirs(chunks)))),
     ]);
     let bytes = streams.iter().flatten().map(|chunk| chunk.len()).sum();
-    let [ratio, target] = report::against_target(their_time / our_time, target);
+    let ratio = report::ratio(their_time / our_time);
     let speeds = [our_time, their_time].map(|time| report::throughput(bytes, time));
-    report::row(&[name, &speeds[0], &speeds[1], &ratio, &target]);
+    report::row(&[name, &speeds[0], &speeds[1], &ratio]);
     Ok(())
 }
 

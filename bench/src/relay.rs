@@ -54,11 +54,10 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     let [direct, through @ ..] = delays.map(timing::median);
     let added = through.map(|delay| delay - direct);
     report::table(
-        "Recording",
-        &["Measure", "msgtape", "aimock", "A bare TCP relay", "Ratio", "Target"],
+        "Delay added by recording",
+        &["Measure", "msgtape", "aimock", "A bare TCP relay", "Ratio"],
     );
-    let cells =
-        [&added.map(report::duration)[..], &report::against_target(added[1] / added[0], 2.0)];
+    let cells = [&added.map(report::duration)[..], &[report::ratio(added[1] / added[0])]];
     report::row(&[&["Median delay added to a chunk".into()], &cells.concat()[..]].concat());
     Ok(())
 }

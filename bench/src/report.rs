@@ -11,10 +11,8 @@ pub fn row(cells: &[impl AsRef<str>]) {
     println!("| {} |", Vec::from_iter(cells.iter().map(AsRef::as_ref)).join(" | "));
 }
 
-/// The cells for how many times better we are, and the target.
-pub fn against_target(ratio: f64, target: f64) -> [String; 2] {
-    let missed = if ratio < target { " (missed)" } else { "" };
-    [format!("{ratio:.1}×"), format!("{target}×{missed}")]
+pub fn ratio(ratio: f64) -> String {
+    format!("{ratio:.1}×")
 }
 
 pub fn throughput(bytes: usize, seconds: f64) -> String {

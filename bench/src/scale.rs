@@ -1,18 +1,18 @@
 //! Time and memory of whole commands, at a size and at ten times that size.
 
-use anyhow::{Context, ensure};
+use anyhow::ensure;
 use msgtape_protocol::StreamWriter;
 use msgtape_protocol::json::quote;
 
 use crate::inputs::{Inputs, MODEL, Prose};
-use crate::process::quietly;
+use crate::process::Cost;
 use crate::{Bench, parse, report, timing};
 
 type Generator = fn(&mut Inputs, usize) -> String;
 
 pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
-    let columns = ["Input", "Work", "A tenth of it", "All of it", "Time grows", "Memory grows"];
-    report::table("Growth at ten times the size", &columns);
+    let columns = ["Input", "Work", "A tenth of it", "All of it"];
+    report::table("Large inputs", &columns);
     let many_events: Generator = |inputs, bytes| inputs.stream(bytes, Prose::Plain);
     let request: Generator = |inputs, bytes| inputs.request(bytes / 2080);
     let (show, check) = (&["show", "--message", "input"][..], &["check", "input"][..]);
@@ -27,12 +27,8 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
         for args in commands {
             let [small, large] =
                 [measure(bench, args, &inputs[0])?, measure(bench, args, &inputs[1])?];
-            let cell =
-                |(time, memory)| format!("{}, {}", report::duration(time), report::memory(memory));
             let work = format!("`{}`", args.join(" ").replace(" input", ""));
-            let growth = [large.0 / small.0, large.1 as f64 / small.1 as f64]
-                .map(|ratio| format!("{ratio:.1}×"));
-            report::row(&[name, &work, &cell(small), &cell(large), &growth[0], &growth[1]]);
+            report::row(&[name, &work, &small.to_string(), &large.to_string()]);
         }
     }
     let [small, large] = [5_000_000, 50_000_000].map(|bytes| {
@@ -43,28 +39,15 @@ pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
             Ok(())
         })
     });
-    let (small, large) = (small?, large?);
-    let cells =
-        [report::duration(small), report::duration(large), format!("{:.1}×", large / small)];
-    report::row(&[
-        "One 50 MB event",
-        "library, 64-byte chunks",
-        &cells[0],
-        &cells[1],
-        &cells[2],
-        "",
-    ]);
+    let [small, large] = [small?, large?].map(report::duration);
+    report::row(&["One 50 MB event", "library, 64-byte chunks", &small, &large]);
     Ok(())
 }
 
-/// Seconds, and peak memory as GNU time reports it.
-fn measure(bench: &Bench, args: &[&str], input: &str) -> anyhow::Result<(f64, u64)> {
+fn measure(bench: &Bench, args: &[&str], input: &str) -> anyhow::Result<Cost> {
     bench.write("input", input)?;
-    let time = timing::repeated(|| quietly(&mut bench.msgtape(args)))?;
-    let mut timed = bench.program("time");
-    quietly(timed.args(["-f", "%M", "-o", "peak"]).arg(&bench.options.msgtape).args(args))?;
-    let peak = std::fs::read_to_string(bench.scratch.path().join("peak"))?;
-    Ok((time, peak.trim().parse::<u64>().context("GNU time gave no peak")? * 1024))
+    let costs = (0..5).map(|_| bench.cost(&bench.msgtape(args), 0));
+    Ok(Cost::median(costs.collect::<anyhow::Result<Vec<_>>>()?))
 }
 
 fn one_event(inputs: &mut Inputs, bytes: usize) -> String {

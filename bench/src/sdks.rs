@@ -8,7 +8,7 @@ use crate::process::{HEADERS, Running, output};
 use crate::{Bench, report, timing};
 
 pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
-    report::table("Fetch and accumulate 2 MB over loopback", &["Client", "Speed"]);
+    report::table("Beside the official SDKs", &["Client", "Speed"]);
     let stream = bench.inputs.stream(2_000_000, Prose::Plain);
     let text = Reply::from_stream(stream.as_bytes()).message.text();
     bench.write("sdk.sse", &stream)?;
