@@ -212,6 +212,44 @@ async fn advice_is_in_the_words_of_the_lanes_runner() {
 }
 
 #[tokio::test]
+async fn a_script_comes_as_an_object_as_yaml_as_a_file_or_step_by_step() {
+    let folder = with_tapes(&["tide"]);
+    std::fs::write(folder.path().join("low.yaml"), "steps:\n  - reply: In {{CWD}}").unwrap();
+    let suite = Suite::new(folder.path(), None);
+    let (lane, _) = lane(&suite).await;
+    for mut opening in [
+        json!({"script": {"steps": [{"reply": "In {{CWD}}"}]}}),
+        json!({"script": "steps:\n  - reply: In {{CWD}}"}),
+        json!({"tape": "low.yaml"}),
+        json!({"tape": "tide", "lane": lane}),
+    ] {
+        opening["cwd"] = "/srv/harbour".into();
+        let run = suite.open(opening.clone()).await;
+        if opening["lane"].is_string() {
+            tell(&run, "/steps", json!([{"reply": "In {{CWD}}"}])).await;
+        }
+        assert_eq!(run.client.ask(&asking("Now?")).await.text(), "In /srv/harbour");
+        assert_eq!(suite.close(&run, "").await["ok"], true, "{opening}");
+    }
+}
+
+#[tokio::test]
+async fn steps_that_are_mistaken_or_late_are_refused_with_the_cause() {
+    let folder = with_tapes(&["tide"]);
+    let suite = Suite::new(folder.path(), None);
+    for (script, cause) in [
+        (json!("steps:\n  - reply: Low\n    stopp: max_tokens"), "line 3"),
+        (json!([{"reply": "Low", "fault": "cut"}]), "needs a place"),
+    ] {
+        let got = suite.try_open(json!({"script": script})).await;
+        assert!(got.status == 400 && got.body.contains(cause), "{}", got.body);
+    }
+    let run = suite.open(json!({"tape": "tide"})).await;
+    let got = run.client.send(post("/steps", json!([{"reply": "Low"}]))).await;
+    assert!(got.status == 409 && got.body.contains("before the first request"), "{}", got.body);
+}
+
+#[tokio::test]
 async fn a_request_outside_any_run_never_makes_a_folder_of_tapes_a_tape() {
     let (folder, upstream) = (tempfile::tempdir().unwrap(), upstream());
     std::fs::create_dir(folder.path().join("empty")).unwrap();

@@ -162,7 +162,11 @@ pub(super) fn read<T: DeserializeOwned>(body: &[u8], example: &str) -> Result<T,
     if document.root().kind() != Kind::Object {
         return Err(Refusal::new(400, format!("the body must be an object such as {example}")));
     }
-    // A package wrote the JSON, so a place in it would tell its user nothing.
+    parse(body)
+}
+
+/// A package wrote the JSON, so a place in it would tell its user nothing.
+pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Refusal> {
     serde_json::from_slice(body).map_err(|error| {
         let place = format!(" at line {} column {}", error.line(), error.column());
         Refusal::new(400, error.to_string().trim_end_matches(&place))

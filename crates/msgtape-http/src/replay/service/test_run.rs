@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use msgtape_protocol::Script;
 use msgtape_tape::TapeName;
 use tokio::sync::watch;
 
@@ -15,11 +16,14 @@ use super::requests::{Listed, RequestLog};
 use super::session::{LazySession, Session};
 use super::{Refusal, Service, Shared, control, failure};
 use crate::replay::run::{is_probe, not_replayed};
-use crate::replay::{Mode, Options, Problem, ProblemKind, Verdict, lock};
+use crate::replay::{Mode, Options, Problem, ProblemKind, Run, Verdict, lock};
 use crate::server::{Request, Response};
 
 /// How long a request waits for the steps and expectations that its test sent before it.
 const INSTRUCTION_WAIT: Duration = Duration::from_secs(5);
+
+const STEPS_TOO_LATE: &str = "the run has already turned to its tape. A test has either a tape or \
+                              scripted replies, so give the first reply before the first request";
 
 #[derive(Debug)]
 pub(super) struct TestRun {
@@ -171,9 +175,17 @@ impl TestRun {
         }
     }
 
-    async fn play(&self, _: &Service, _script: &[u8]) -> Result<(), Refusal> {
-        let _ = Session::Script;
-        Err(Refusal::new(501, "scripts are not served"))
+    /// The first steps make it a scripted run, which uses no tape.
+    async fn play(&self, service: &Service, script: &[u8]) -> Result<(), Refusal> {
+        let script: Script = control::parse(script)?;
+        let options = self.options.clone();
+        let open = |_: &Shared| Ok(Session::Script(Run::new(vec![Script::new().into()], options)?));
+        let Ok(Session::Script(run)) = self.session.open(service, open).await.cloned() else {
+            return Err(Refusal::new(409, STEPS_TOO_LATE));
+        };
+        // A step's placeholders may have Git asked for the machine's facts.
+        let add = move |_: &Shared| run.add_steps(script).map_err(|it| Refusal::new(400, it.cause));
+        service.blocking(add).await
     }
 
     async fn session_for(&self, service: &Service, request: &Request) -> Result<&Session, String> {
