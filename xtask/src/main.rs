@@ -1,5 +1,6 @@
 //! Development tasks, run as `cargo xtask`.
 
+mod agents;
 mod bench;
 mod codegen;
 mod fixtures;
@@ -18,6 +19,7 @@ enum Task {
     Record(record::Args),
     Bench(bench::Args),
     Interop(interop::Args),
+    Agents(agents::Args),
     Survey(survey::Args),
     Codegen(codegen::Args),
 }
@@ -27,6 +29,7 @@ fn main() -> std::process::ExitCode {
         Task::Record(args) => record::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Interop(args) => interop::run(args),
+        Task::Agents(args) => agents::run(args),
         Task::Survey(args) => survey::run(args),
         Task::Codegen(args) => codegen::run(args),
     };

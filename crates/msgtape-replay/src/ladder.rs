@@ -24,7 +24,7 @@ impl Replay {
             return Some(self.pass_over(&live));
         }
 
-        let mut fits = self.shelf.same_content(&live, &self.ledger, now);
+        let mut fits = self.same_content(&live, now);
         fits.retain(|fit| fit.is_exact || mode > Match::Exact);
 
         // Refused: the API would not take it, whatever the tape has.
@@ -82,6 +82,19 @@ impl Replay {
             live.route = self.shelf.route_of(&live, now).unwrap_or(live.route);
         }
         live
+    }
+
+    /// Under `repeat`, the client may be run again and again, each time with values of its own.
+    fn same_content(&mut self, live: &Call, now: Timestamp) -> Vec<Fit> {
+        let fits = self.shelf.same_content(live, &self.ledger, now);
+        let is_outdated = |fit: &Fit| fit.conflict.is_some() && self.ledger.is_used(fit.slot);
+        if !self.options.repeat || fits.is_empty() || !fits.iter().all(is_outdated) {
+            return fits;
+        }
+        for fit in fits {
+            self.shelf.sources[self.shelf.stored[fit.slot].source].start_over();
+        }
+        self.shelf.same_content(live, &self.ledger, now)
     }
 
     fn next_in_order(&mut self, live: &Call, choice: &Choice, now: Timestamp) -> Option<Fit> {

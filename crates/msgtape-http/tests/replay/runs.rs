@@ -97,7 +97,7 @@ async fn a_miss_is_an_api_error_with_a_diff_and_no_retry() {
     let got = rig.ask(&asking("Windy?")).await;
     assert_eq!((got.status, got.headers["x-should-retry"].as_bytes()), (422, &b"false"[..]));
     let expected = "POST /v1/messages is not on the tape. The nearest request is 002 (- recorded, + sent):\n\
-                    @ /messages/0/content/0/text\n- \"Wind?\"\n+ \"Windy?\"\n";
+                    a message changed, at /messages/0/content/0/text\n- Wind?\n+ Windy?\n";
     assert!(got.error().message.contains(expected), "{}", got.error());
     assert!(rig.run.verdict().problems[0].message.starts_with(expected));
 }
@@ -191,7 +191,8 @@ async fn a_long_run_of_misses_keeps_a_short_report() {
         rig.ask(&asking(&nth.to_string())).await;
     }
     let verdict = rig.run.verdict();
-    assert_eq!((verdict.requests, verdict.problems.len(), verdict.notes.len()), (25, 20, 1));
+    assert_eq!((verdict.requests, verdict.problems.len()), (25, 1));
+    assert_eq!(verdict.notes, ["24 more requests missed in the same way"]);
 }
 
 #[tokio::test]

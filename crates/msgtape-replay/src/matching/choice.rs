@@ -33,7 +33,7 @@ impl Shelf {
             self.narrow(&mut best, &fits, live, ledger, now);
         }
         let Some(slot) = ledger.choose(best.iter().map(|fit| fit.slot)) else {
-            let used = fits.iter().filter(|fit| !ledger.can_serve(fit.slot));
+            let used = fits.iter().rev().filter(|fit| !ledger.can_serve(fit.slot));
             return used
                 .min_by_key(|fit| fit.renamings().count())
                 .map_or(Choice::None, |fit| Choice::Used(fit.slot));
@@ -41,7 +41,7 @@ impl Shelf {
         let chosen =
             best.iter().find(|fit| fit.slot == slot).expect("the ledger chooses among these");
         let is_rival = |other: &&&Fit| {
-            !ledger.is_used(other.slot) && !other.renamings().eq(chosen.renamings())
+            ledger.can_serve(other.slot) && !other.renamings().eq(chosen.renamings())
         };
         match best.iter().filter(is_rival).find(|other| self.replies_differ(chosen, other)) {
             Some(other) => Choice::Ambiguous(slot, other.slot),

@@ -88,6 +88,14 @@ impl Source {
         self.drifting.clear();
     }
 
+    /// Forgets which values stand for which, as when the client is run anew.
+    pub fn start_over(&mut self) {
+        self.bindings.start_over(&self.leeway);
+        self.census.start_over();
+        self.compared.clear();
+        self.settled.clear();
+    }
+
     /// The pairs of two requests that are not settled. Messages come first, newest first, since
     /// that is where two requests most likely differ.
     pub fn pairs<'a>(

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use jiff::Timestamp;
-use msgtape_protocol::align::{Change, changed_words};
+use msgtape_protocol::align::{Change, changed_words, common_prefix};
 use msgtape_protocol::canonical::Value;
 use msgtape_protocol::outline::Id;
 
@@ -22,6 +22,8 @@ const FEW_WORDS: usize = 2;
 pub(crate) struct Distance {
     passages: BTreeSet<Id>,
     pub bytes: usize,
+    /// How many of those bytes are left once equal starts of words are skipped. It only breaks ties.
+    pub letters: usize,
 }
 
 impl Shelf {
@@ -96,7 +98,9 @@ impl Distance {
         let mut distance = Self::default();
         for change in fit.drift() {
             let mut add = |old: &str, new: &str| {
-                distance.bytes += old.len().max(new.len());
+                let bytes = old.len().max(new.len());
+                distance.bytes += bytes;
+                distance.letters += bytes - common_prefix(old.as_bytes(), new.as_bytes());
                 distance.passages.insert(
                     [&change.pointer, old, new]
                         .map(Id::of)

@@ -123,7 +123,7 @@ impl Replay {
             rivals = self.shelf.nearest_first(&slots, live, now);
         }
         let rank = |(fit, distance): &(Fit, crate::matching::Distance)| {
-            (fit.is_other_step(), distance.bytes, self.ledger.is_used(fit.slot))
+            (fit.is_other_step(), distance.bytes, distance.letters, self.ledger.is_used(fit.slot))
         };
         rivals.into_iter().min_by_key(rank).map(|(fit, _)| fit)
     }
@@ -219,8 +219,12 @@ impl Replay {
     }
 
     fn record_again(&self, slot: Slot) -> String {
-        let name = self.shelf.source_of(slot).path.to_string_lossy().into_owned();
-        format!("To record the tape again, use {}.", self.word(&Remedy::Rerecord(name)))
+        match self.shelf.source_of(slot).path.to_string_lossy().into_owned() {
+            name if name.is_empty() => "Record the tape again.".into(),
+            name => {
+                format!("To record the tape again, use {}.", self.word(&Remedy::Rerecord(name)))
+            }
+        }
     }
 
     fn nothing_like(&self, live: &Call) -> String {

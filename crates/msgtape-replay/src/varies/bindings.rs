@@ -57,6 +57,12 @@ impl Bindings {
         bindings
     }
 
+    /// Forgets this run's values, but not the ids that it has given out.
+    pub fn start_over(&mut self, leeway: &Leeway) {
+        let Self { reissued, originals, .. } = std::mem::take(self);
+        *self = Self { reissued, originals, ..Self::new(leeway) };
+    }
+
     /// The first renaming that is not one to one, among these and those of the run so far.
     pub fn conflict<'a>(
         &self,

@@ -31,6 +31,11 @@ impl Census {
         self.uncounted.push((part.clone(), renamings.into()));
     }
 
+    /// Forgets what was served.
+    pub fn start_over(&mut self) {
+        *self = Self { given: self.given.take(), ..Self::default() };
+    }
+
     /// A value that these parts of a request rename in one place and keep in another, or treat
     /// otherwise than an earlier request did.
     pub fn conflict(&mut self, leeway: &Leeway, parts: &[(&Part, &[Renaming])]) -> Option<String> {

@@ -92,5 +92,5 @@ fn root_length(root: &str, text: &str) -> Option<usize> {
 fn is_generated(name: &str) -> bool {
     name.trim_start_matches('.').starts_with("tmp")
         || name.contains(|it: char| it.is_ascii_digit())
-        || name.split(['-', '_', '.']).any(super::ids::is_scrambled)
+        || name.split(['-', '_', '.']).any(super::scrambled::is_scrambled)
 }

@@ -1,6 +1,7 @@
 //! UUIDs, hashes and random ids.
 
 use super::Kind;
+use super::scrambled::are_scrambled;
 use super::site::{Found, Site, Start, leading};
 
 pub(super) const UUID_LENGTH: usize = 36;
@@ -89,42 +90,7 @@ fn are_random(old: &str, new: &str, shortest: usize) -> bool {
         && (shortest..=LONGEST).contains(&old.len())
         && drawn >= 6
         && differing(old, new) * 3 >= drawn * 2
-        && [old, new].iter().any(|id| is_scrambled(id))
-        && (drawn >= 12 || ![old, new].iter().any(|id| is_plain_word(id)))
-}
-
-/// Whether it is neither a number, nor words run together as in `getUserName2`.
-pub(super) fn is_scrambled(id: &str) -> bool {
-    let is_one_piece = |a: &u8, b: &u8| match a {
-        b'0'..=b'9' => b.is_ascii_digit(),
-        b'a'..=b'z' => b.is_ascii_lowercase(),
-        _ => b.is_ascii_alphabetic() && a.is_ascii_uppercase(),
-    };
-    let pieces = Vec::from_iter(id.as_bytes().chunk_by(is_one_piece));
-    let letters = || pieces.iter().filter(|piece| piece[0].is_ascii_alphabetic());
-    let odd =
-        letters().filter(|piece| !is_pronounceable(piece)).map(|piece| piece.len()).sum::<usize>();
-    let numbers = pieces.iter().filter(|piece| piece[0].is_ascii_digit()).count();
-    let is_mixed = numbers > 0 || letters().count() > 1;
-    is_mixed
-        && letters().count() > 0
-        && (odd * 3 >= id.len() || (numbers >= 2 && odd >= 2 && odd * 5 >= id.len()))
-}
-
-fn is_plain_word(id: &str) -> bool {
-    id.bytes().skip(1).all(|byte| byte.is_ascii_lowercase()) && is_pronounceable(id.as_bytes())
-}
-
-fn is_pronounceable(letters: &[u8]) -> bool {
-    let is = |set: &[u8], letter: &u8| set.contains(&letter.to_ascii_lowercase());
-    let consonants =
-        letters.split(|letter| is(b"aeiouy", letter)).map(<[u8]>::len).max().unwrap_or(0);
-    let capitals = letters.iter().filter(|letter| letter.is_ascii_uppercase()).count();
-    let rare = letters.iter().filter(|letter| is(b"jqxz", letter)).count();
-    letters.len() >= 3
-        && consonants < letters.len().min(5)
-        && (capitals <= 1 || capitals == letters.len())
-        && rare * 4 <= letters.len()
+        && are_scrambled(old, new)
 }
 
 fn differing(old: &str, new: &str) -> usize {

@@ -12,6 +12,7 @@ mod folders;
 mod ids;
 mod leeway;
 mod ports;
+mod scrambled;
 mod secrets;
 mod site;
 mod vars;

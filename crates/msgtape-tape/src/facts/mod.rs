@@ -128,7 +128,9 @@ impl Facts {
         if self.iter().filter(is_private).any(|private| value.contains(&private.value)) {
             return Remembered::Personal { length: value.len(), checksum: checksum(value) };
         }
-        let is_word = value.chars().all(char::is_alphabetic);
+        // One short git hash in a thousand has no digit.
+        let is_hash = value.len() >= 7 && value.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let is_word = !is_hash && value.chars().all(char::is_alphabetic);
         let stands_out = match fact.is_set_by_user {
             true => true,
             false => !is_word && !common::is_common(value) && fact.name != TEMPORARY_FOLDER,

@@ -13,6 +13,8 @@ const FORMS: &str = "Y-M-D|Y-M-DTt|Y-M-D t|Y-M-D_t|Y-M-D_c|Y-M-DTc|Y/M/D|Y/M/D t
     D/M/Y|D/M/Y t|D.M.Y|D.M.Y t|D-M-Y|M-D-Y|D-B-Y|D/B/Y:t|Ymd|Ymdc|YmdTc|Ymd-c|Ymd_c|B D Y|B D Y t|\
     D B Y|D B Y t|B D t Y|B D t|D B t|B D|D B|B Y|Y-m|Y年M月D日|t|s|Y|B|A";
 
+const HOUR: i64 = 3600;
+
 const MONTHS: &str =
     "january february march april may june july august september october november december";
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
@@ -51,10 +53,19 @@ pub(super) fn both<'a>(old: &'a str, new: &'a str) -> impl Iterator<Item = (Mome
     let forms =
         (could_be_one(old) && could_be_one(new)).then(|| FORMS.split('|')).into_iter().flatten();
     let pairs = forms.filter_map(|form| Some((Moment::read(form, old)?, Moment::read(form, new)?)));
-    pairs.filter(|(old, new)| old.unit == new.unit)
+    pairs.filter(|(old, new)| old.unit == new.unit).flat_map(|(old, new)| {
+        let in_hours = old.as_hour().zip(new.as_hour());
+        std::iter::once((old, new)).chain(in_hours)
+    })
 }
 
 impl Moment {
+    /// Agents round the time down to the hour, so that their prompt stays cached.
+    fn as_hour(&self) -> Option<Self> {
+        (self.is_dated() && self.second_of_day? % HOUR == 0)
+            .then(|| Self { unit: Unit::Seconds(HOUR), ..self.clone() })
+    }
+
     /// Whether it says enough to be compared with anything but now.
     pub fn is_dated(&self) -> bool {
         self.day.is_some() || (self.month.is_some() && self.year.is_some())
