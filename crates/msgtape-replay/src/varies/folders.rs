@@ -1,7 +1,8 @@
 //! Folders below the temporary folder.
 
 use super::Kind;
-use super::site::{Found, Site, Start};
+use super::ids::is_url_safe;
+use super::site::{Found, Site, Start, leading};
 
 const SEPARATORS: [char; 2] = ['/', '\\'];
 
@@ -12,6 +13,31 @@ const USUAL: [&str; 5] =
     ["/private/var/folders/*/*/T", "/var/folders/*/*/T", "/private/tmp", "/var/tmp", "/tmp"];
 
 pub(super) fn find(site: &Site<'_>) -> Option<Found> {
+    find_path(site).or_else(|| find_slug(site))
+}
+
+/// Agents keep their state for a folder under a name made of its path, such as `-tmp-run-1-src`.
+fn find_slug(site: &Site<'_>) -> Option<Found> {
+    let known = &site.texts.context.leeway.temporary;
+    let length = |text: &str| {
+        let name = leading(text, |byte| is_url_safe(byte) || *byte == b'.').trim_end_matches('.');
+        let mut roots = known.iter().map(String::as_str).chain(USUAL);
+        roots.any(|root| is_slug_below(root, name)).then_some(name.len())
+    };
+    site.find(LONGEST_PATH, |Start { before, old, new, .. }| {
+        before.ends_with(SEPARATORS).then_some(())?;
+        Some((Kind::Folder, length(old)?, length(new)?))
+    })
+}
+
+fn is_slug_below(root: &str, name: &str) -> bool {
+    let fixed = root.split('*').next().unwrap_or(root).trim_end_matches(SEPARATORS);
+    let slug = fixed.replace(|it: char| !it.is_ascii_alphanumeric(), "-") + "-";
+    // Some agents put one more dash on each side.
+    name.starts_with(&slug) || name.strip_prefix('-').is_some_and(|name| name.starts_with(&slug))
+}
+
+fn find_path(site: &Site<'_>) -> Option<Found> {
     let known = &site.texts.context.leeway.temporary;
     site.find(LONGEST_PATH, |Start { before, old, new, .. }| {
         let is_inside_path = before.ends_with(|it: char| it.is_ascii_alphanumeric() || it == '.')

@@ -115,6 +115,15 @@ fn a_fact_of_the_users_own_varies() {
 }
 
 #[test]
+fn a_folder_of_the_users_own_varies_as_a_slug_too() {
+    let named = |value| Facts::default().set("WORK", value).unwrap();
+    let recorded = tape([(asking("In /srv/a.1, see state/-srv-a-1/"), saying("-srv-a-1"))]);
+    let options = Options { facts: named("/opt/b"), ..Options::default() };
+    let mut rig = Rig::with(recorded_with(&named("/srv/a.1"), recorded), options);
+    assert_eq!(rig.ask(asking("In /opt/b, see state/-opt-b/")).unwrap(), "-opt-b");
+}
+
+#[test]
 fn dates_vary_by_the_time_that_has_passed() {
     assert_renamed(
         "Today is 2026-11-25. => Today is 2027-01-04.
@@ -236,6 +245,8 @@ fn an_id_that_a_reply_gave_must_come_back_as_it_was() {
 fn folders_below_the_temporary_one_vary_but_not_their_files() {
     assert_renamed(
         "/tmp/pytest-of-x/pytest-3/test_a0/notes.txt => /tmp/pytest-of-x/pytest-41/test_a0/notes.txt
+        ~/.agent/-tmp-pytest-3-test-a0/memory => ~/.agent/-private-var-folders-x1-T-pytest-41-test-a0/memory
+        sessions/--tmp-run-1--/a.jsonl => sessions/--tmp-run-2--/a.jsonl
         cd /tmp/build-XkQzWp => cd /tmp/build-mJvRqT
         cd /tmp/tmpk_zqwhab => cd /tmp/tmp0f8e1xyz
         /var/folders/x1/k3j9z0000gn/T/job-Ab12/in.csv => /tmp/job-Zy98/in.csv",
@@ -244,6 +255,7 @@ fn folders_below_the_temporary_one_vary_but_not_their_files() {
         asking,
         "/tmp/run-1/a.csv => /tmp/run-2/b.csv
         /tmp/run-1/in/a.csv => /tmp/run-2/out/a.csv
+        notes/tmp-1/a.csv => notes/tmp-2/a.csv
         /tmp/a1.csv => /tmp/a2.csv
         /srv/run-1/a.csv => /srv/run-2/a.csv",
     );

@@ -14,6 +14,7 @@ mod machine;
 mod placeholders;
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
@@ -65,7 +66,8 @@ pub enum Remembered {
 pub type RememberedFacts = BTreeMap<String, Remembered>;
 
 impl Facts {
-    /// These facts and one that the user names, in place of any other of that name.
+    /// These facts and one that the user names, in place of any other of that name. A folder
+    /// gets its slugs too.
     pub fn set(mut self, name: &str, value: &str) -> Result<Self, String> {
         if !is_name(name) {
             return Err(format!(
@@ -75,13 +77,18 @@ impl Facts {
         if value.is_empty() {
             return Err(format!("the fact {name} has no value"));
         }
-        let is_personal = self.0.iter().any(|fact| fact.name == name && fact.is_personal);
-        self.0.retain(|fact| fact.name != name);
-        self.0.insert(
-            0,
-            Fact { name: name.into(), value: value.into(), is_set_by_user: true, is_personal },
-        );
-        Ok(self)
+        let is_folder = Path::new(value).has_root() && !common::is_common(value);
+        let mut named = Self::default().with_public(name, value);
+        if is_folder {
+            named = named.with_folder(name, value);
+        }
+        for fact in &mut named.0 {
+            fact.is_set_by_user = true;
+            fact.is_personal = self.iter().any(|old| old.name == fact.name && old.is_personal);
+        }
+        self.0.retain(|fact| named.get(&fact.name).is_none());
+        named.0.append(&mut self.0);
+        Ok(named)
     }
 
     /// These facts, a folder, and the names that agents make of its path, such as `home-ann-proj`.
