@@ -60,7 +60,8 @@ pub(super) fn is_scrambled(name: &str) -> bool {
 
 /// Whether it has more than the letters of one word.
 fn is_mixed(text: &str) -> bool {
-    !text.bytes().skip(1).all(|byte| byte.is_ascii_lowercase())
+    let rest = text.strip_prefix(|it: char| it.is_ascii_uppercase()).unwrap_or(text);
+    !rest.bytes().all(|byte| byte.is_ascii_lowercase())
         && !text.bytes().all(|byte| byte.is_ascii_uppercase())
 }
 
