@@ -1,4 +1,4 @@
-//! The report formats that `check` and `conform` share.
+//! The report formats that `check`, `conform` and `sweep` share.
 
 use std::io::{self, Write};
 use std::path::Path;

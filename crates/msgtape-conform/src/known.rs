@@ -16,19 +16,25 @@ impl KnownFailures {
     pub fn parse(text: &str, cases: &[Case]) -> Self {
         let suite = cases.first().and_then(|case| case.id.split('/').next()).unwrap_or_default();
         let mut known = Self::default();
-        for (line, text) in (1..).zip(text.lines().flat_map(|line| line.split('\r'))) {
-            let entry = text.split('#').next().unwrap_or_default().trim();
+        for (line, entry) in Self::entries(text) {
             let first = entry.split('/').next().unwrap_or_default();
             let is_for_another =
                 first != suite && Suite::ALL.iter().any(|other| other.name() == first);
             let names = |case: &&Case| case.id == entry || case.id == format!("{suite}/{entry}");
             match cases.iter().find(names) {
                 Some(case) => known.ids.push(case.id.clone()),
-                None if entry.is_empty() || is_for_another => {}
+                None if is_for_another => {}
                 None => known.unknown.push((line, entry.into())),
             }
         }
         known
+    }
+
+    /// The entries of a file, each with its line.
+    pub fn entries(text: &str) -> impl Iterator<Item = (usize, &str)> {
+        let lines = text.lines().flat_map(|line| line.split('\r'));
+        let entries = lines.map(|line| line.split('#').next().unwrap_or_default().trim());
+        (1..).zip(entries).filter(|(_, entry)| !entry.is_empty())
     }
 
     /// A stale result for each entry that names no case.

@@ -28,6 +28,6 @@ pub use case::{Case, DEFAULT_MODEL, Suite};
 pub use known::KnownFailures;
 pub use result::{CaseResult, Evidence, Mismatch, Side, Status};
 pub use runner::{Runner, StartError};
-pub use subject::{ADAPTERS, Adapter, AdapterSource, Answer, Call, Calling, Client};
+pub use subject::{ADAPTERS, Adapter, AdapterSource, Answer, Call, Calling, Client, ProcessGroup};
 pub use subject::{Front, ReferenceClient};
 pub use upstream::ScriptedUpstream;

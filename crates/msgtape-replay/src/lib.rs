@@ -36,6 +36,7 @@ mod replay;
 mod script;
 mod serve;
 mod shelf;
+pub mod sweep;
 mod unused;
 mod update;
 mod varies;

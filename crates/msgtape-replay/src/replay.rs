@@ -1,9 +1,10 @@
 //! The state of one run.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
-use msgtape_protocol::Catalog;
 use msgtape_protocol::outline::{IdMap, Outline};
+use msgtape_protocol::{Catalog, Response};
 use msgtape_rules::Conversation;
 use msgtape_tape::{Error, Tape};
 
@@ -25,6 +26,8 @@ pub struct Replay {
     pub(crate) conversation: Conversation<'static>,
     /// Each time that a fault broke a reply.
     pub(crate) incidents: Vec<Incident>,
+    /// By the number of its exchange, each reply as it was first served, before any fault.
+    pub(crate) first_replies: BTreeMap<usize, (Slot, Arc<Response>)>,
     /// The live request of each exchange that was served in spite of drift.
     pub(crate) drifted: Vec<(Slot, Outline)>,
     /// The keys that those requests were sent with.
@@ -69,6 +72,7 @@ impl Replay {
             surroundings: surroundings.clone(),
             shelf,
             incidents: Vec::new(),
+            first_replies: BTreeMap::new(),
             drifted: Vec::new(),
             keys: HashSet::new(),
             given_in_order: HashSet::new(),

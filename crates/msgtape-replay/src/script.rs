@@ -135,12 +135,18 @@ impl Replay {
             let source = &self.shelf.sources[source];
             let left = player.unserved().chain(player.unmet());
             verdict.unused.extend(left.map(|step| source.step_name(step)));
-            if let Some(next) = player.unserved().next().filter(|_| verdict.is_ok() && !has_excuse)
-            {
-                let message = format!("the client never asked for {}", source.step_name(next));
-                verdict.problems.push(Problem::new(ProblemKind::Unfinished, &message));
-            }
         }
+        if let Some(message) = self.unasked_step().filter(|_| verdict.is_ok() && !has_excuse) {
+            verdict.problems.push(Problem::new(ProblemKind::Unfinished, &message));
+        }
+    }
+
+    /// Names the first plain step that is left.
+    pub(crate) fn unasked_step(&self) -> Option<String> {
+        self.scripts().find_map(|(source, script)| {
+            let next = self.shelf.sources[source].step_name(script.player.unserved().next()?);
+            Some(format!("the client never asked for {next}"))
+        })
     }
 
     fn scripts(&self) -> impl Iterator<Item = (usize, &Scripted)> {

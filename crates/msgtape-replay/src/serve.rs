@@ -136,6 +136,7 @@ impl Replay {
             return Playback::of(self.status_fault(status, wait));
         }
         let whole = self.reply(live, slot, rest);
+        self.first_replies.entry(number).or_insert_with(|| (slot, whole.clone()));
         let mut plan = Plan::new(whole.clone());
         plan.spring(&mut self.traps, number);
         self.conversation.served(slot, &live.request, &plan.response);

@@ -8,9 +8,8 @@ use crate::{Problem, ProblemKind, Replay, Verdict};
 
 impl Replay {
     pub(crate) fn report_unused(&self, verdict: &mut Verdict) {
-        let slots = (0..self.shelf.stored.len()).filter(|&slot| self.shelf.status(slot).is_some());
-        let (used, unused): (Vec<_>, Vec<_>) = slots.partition(|&slot| self.ledger.is_used(slot));
-        verdict.unused = unused.iter().map(|&slot| self.shelf.name(slot)).collect();
+        let unused = self.shelf.answerable().filter(|&slot| !self.ledger.is_used(slot));
+        verdict.unused = unused.map(|slot| self.shelf.name(slot)).collect();
         self.report_unserved(verdict);
         if verdict.unused.is_empty() {
             return;
@@ -20,18 +19,31 @@ impl Replay {
             verdict.problems.push(Problem::new(ProblemKind::Unused, message));
         } else if verdict.is_ok()
             && !self.traps.iter().any(|trap| trap.has_harmed())
-            && let Some((last, next)) = self.shelf.unfinished(&used, &unused)
+            && let Some(message) = self.early_stop()
         {
-            let (last, next) = (self.shelf.name(last), self.shelf.name(next));
-            let message = format!(
-                "the client stopped after {last}, but the recorded conversation goes on with {next}"
-            );
             verdict.problems.push(Problem::new(ProblemKind::Unfinished, &message));
         }
+    }
+
+    /// Says where the client stopped, if that was in the middle of a conversation.
+    pub(crate) fn early_stop(&self) -> Option<String> {
+        let was_asked = |&slot: &Slot| {
+            self.ledger.is_used(slot) || self.incidents.iter().any(|it| it.slot == slot)
+        };
+        let (used, unused): (Vec<_>, Vec<_>) = self.shelf.answerable().partition(was_asked);
+        let (last, next) = self.shelf.unfinished(&used, &unused)?;
+        let (last, next) = (self.shelf.name(last), self.shelf.name(next));
+        Some(format!(
+            "the client stopped after {last}, but the recorded conversation goes on with {next}"
+        ))
     }
 }
 
 impl Shelf {
+    fn answerable(&self) -> impl Iterator<Item = Slot> {
+        (0..self.stored.len()).filter(|&slot| self.status(slot).is_some())
+    }
+
     /// A used exchange that no used one goes on from, and an unused one of its tape that does.
     fn unfinished(&self, used: &[Slot], unused: &[Slot]) -> Option<(Slot, Slot)> {
         let mut lists = Lists::default();

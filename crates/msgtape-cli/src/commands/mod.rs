@@ -7,12 +7,14 @@ mod completions;
 mod conform;
 mod diff;
 mod import;
+mod matching;
 mod migrate;
 mod record;
 mod replay;
 mod rules;
 mod server;
 mod show;
+mod sweep;
 
 use std::process::ExitCode;
 
@@ -26,6 +28,7 @@ pub enum Command {
     Migrate(migrate::Args),
     Record(record::Args),
     Replay(replay::Args),
+    Sweep(sweep::Args),
     Chat(chat::Args),
     Conform(conform::Args),
     Completions(completions::Args),
@@ -43,6 +46,7 @@ impl Command {
             Self::Migrate(args) => migrate::run(args),
             Self::Record(args) => record::run(args),
             Self::Replay(args) => replay::run(args),
+            Self::Sweep(args) => sweep::run(args),
             Self::Chat(args) => chat::run(args),
             Self::Conform(args) => conform::run(args),
             Self::Completions(args) => completions::run(args),

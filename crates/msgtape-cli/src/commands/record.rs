@@ -124,10 +124,7 @@ impl RecordingArgs {
 
     /// The facts that the user names.
     pub fn facts(&self) -> anyhow::Result<Facts> {
-        self.facts.iter().try_fold(Facts::default(), |facts, fact| {
-            let (name, value) = fact.split_once('=').context("write --set as NAME=VALUE")?;
-            facts.set(name, value).map_err(anyhow::Error::msg)
-        })
+        parse_facts(&self.facts)
     }
 
     /// What to redact besides the defaults.
@@ -145,6 +142,14 @@ impl RecordingArgs {
             ..RecorderOptions::default()
         })
     }
+}
+
+/// The values of `--set`.
+pub fn parse_facts(facts: &[String]) -> anyhow::Result<Facts> {
+    facts.iter().try_fold(Facts::default(), |facts, fact| {
+        let (name, value) = fact.split_once('=').context("write --set as NAME=VALUE")?;
+        facts.set(name, value).map_err(anyhow::Error::msg)
+    })
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -4,19 +4,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, anyhow, bail, ensure};
-use clap::builder::{PossibleValuesParser, TypedValueParser};
 use msgtape_http::replay::{
-    Fault, Match, Options, Owner, Pace, Recording, Runner, Service, SuiteSettings, Summary, Tone,
+    Fault, Options, Owner, Pace, Recording, Runner, Service, SuiteSettings, Summary, Tone,
     WhichTapes,
 };
 use msgtape_http::server::Server;
-use msgtape_tape::matching::Rules;
-use msgtape_tape::{ErrorKind, Var};
+use msgtape_tape::ErrorKind;
 
 use super::attach;
+use super::matching::MatchingArgs;
 use super::record::{RecordingArgs, tell};
-use super::server::{ServerArgs, parse_var};
-use crate::models::ModelsOption;
+use super::server::ServerArgs;
 use crate::terminal;
 
 /// Answer a client's calls from tapes, and refuse what the API would
@@ -37,7 +35,8 @@ Faults, each of which fires once, or on exchange N with N: before it:
   status:429+1s                 The same, and the client must stay away that long
   advisor-error:CODE            The advisor's result becomes that error
   chunk:1                       Every body comes in chunks of that many bytes
-Places: thinking, text, tool-input, advisor-call, event:N, byte:N
+Places: thinking, text, tool-input, advisor-call, start, block:N, after-block:N, message-stop, body,
+  event:N, byte:N
 
 A miss, a refusal, a fault that never fired, or no request at all fails the run, even if CMD passed.")]
 pub struct Args {
@@ -45,25 +44,8 @@ pub struct Args {
     #[arg(required = true, value_name = "TAPE")]
     tapes: Vec<PathBuf>,
 
-    /// How close a request must be: equal, the same in meaning, the same step, or just the next
-    #[arg(long = "match", value_name = "HOW", default_value = "content", value_parser = match_parser())]
-    matching: Match,
-
-    /// Leave a part of the request out of matching, as in /tools/*/description
-    #[arg(long, value_name = "POINTER")]
-    ignore: Vec<String>,
-
-    /// Text that varies between runs; responses get this run's value
-    #[arg(long = "var", value_name = "NAME=REGEX", value_parser = parse_var)]
-    vars: Vec<Var>,
-
-    /// Refuse no request for this rule; `msgtape rules` lists the ids
-    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = super::rules::find)]
-    allow: Vec<&'static msgtape_rules::Rule>,
-
-    /// Serve an exchange more than once
-    #[arg(long)]
-    repeat: bool,
+    #[command(flatten)]
+    matching: MatchingArgs,
 
     /// Fail if an exchange is left unused, or a recorded beta is not sent
     #[arg(long)]
@@ -76,9 +58,6 @@ pub struct Args {
     /// Make something go wrong (see below)
     #[arg(long = "fault", value_name = "FAULT")]
     faults: Vec<Fault>,
-
-    #[command(flatten)]
-    models: ModelsOption,
 
     #[command(flatten)]
     server: ServerArgs,
@@ -109,10 +88,6 @@ pub struct Args {
 
     #[command(flatten, next_help_heading = "Recording")]
     recording: RecordingArgs,
-}
-
-fn match_parser() -> impl TypedValueParser<Value = Match> {
-    PossibleValuesParser::new(Match::NAMES).try_map(|name| name.parse())
 }
 
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
@@ -184,25 +159,17 @@ fn report(summary: &Summary, is_quiet: bool) {
 
 impl Args {
     fn options(&self) -> anyhow::Result<Options> {
-        let (ignore, vars) = (self.ignore.clone(), self.vars.clone());
-        let rules = Rules { ignore, vars, redact: self.recording.redact_rules() };
-        rules.check().map_err(anyhow::Error::msg)?;
         Ok(Options {
-            matching: self.matching,
-            rules,
             facts: self.recording.facts()?,
-            allow: self.allow.clone(),
             update: self.update,
-            repeat: self.repeat,
             strict: self.strict,
             pace: self.pace,
             faults: self.faults.clone(),
-            catalog: Some(self.models.catalog()?),
             // Under a command, the report at its end is soon enough, and does not cut into its output.
             on_problem: (!self.server.has_command())
                 .then_some(|problem| tell(terminal::ERROR, &problem.to_string())),
             wording: self.attach.map(Runner::wording),
-            ..Options::default()
+            ..self.matching.options(self.recording.redact_rules())?
         })
     }
 

@@ -10,7 +10,7 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
 use tokio::task::JoinHandle;
 use tokio::time::timeout;
 
-use super::{Answer, Call, Calling, Client};
+use super::{Answer, Call, Calling, Client, ProcessGroup};
 
 /// How much of the end of standard error explains a crash.
 const LAST_WORDS_BYTES: usize = 2000;
@@ -50,17 +50,12 @@ pub struct Adapter<F> {
 
 /// Dropping it ends the process, and on Unix all that the process started.
 struct Process {
-    #[cfg(unix)]
-    group: Group,
+    group: ProcessGroup,
     child: Child,
     input: ChildStdin,
     output: BufReader<ChildStdout>,
     last_words: JoinHandle<Vec<u8>>,
 }
-
-/// The process group that an adapter leads. A wrapper, such as a shell, has its children in it.
-#[cfg(unix)]
-struct Group(nix::unistd::Pid);
 
 impl<F: Fn(&str) -> std::process::Command> Adapter<F> {
     /// `command_for` gives the command, with the environment that points it at a base URL.
@@ -90,22 +85,13 @@ impl<F: Fn(&str) -> std::process::Command> Client for Adapter<F> {
 impl Process {
     fn start(mut command: Command) -> Result<Self, String> {
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        #[cfg(unix)]
-        command.process_group(0);
-        let mut child = command.kill_on_drop(true).spawn().map_err(|cause| {
+        let (mut child, group) = ProcessGroup::spawn(&mut command).map_err(|cause| {
             format!("cannot start {}: {cause}", command.as_std().get_program().display())
         })?;
         let input = child.stdin.take().expect("it is piped");
         let output = BufReader::new(child.stdout.take().expect("it is piped"));
         let last_words = tokio::spawn(tail_of(child.stderr.take().expect("it is piped")));
-        Ok(Self {
-            #[cfg(unix)]
-            group: Group::led_by(&child),
-            child,
-            input,
-            output,
-            last_words,
-        })
+        Ok(Self { group, child, input, output, last_words })
     }
 
     /// The next line that is not blank, unless the output ends first.
@@ -128,28 +114,12 @@ impl Process {
             _ => "closed its standard output".into(),
         };
         // Once its leader has been waited for, an empty group's id is free for another.
-        #[cfg(unix)]
         drop(self.group);
         let words = timeout(EXIT_GRACE, self.last_words).await.ok().and_then(Result::ok);
         match String::from_utf8_lossy(&words.unwrap_or_default()).trim() {
             "" => format!("the adapter {how} without an answer"),
             words => format!("the adapter {how} without an answer. Its last words:\n{words}"),
         }
-    }
-}
-
-#[cfg(unix)]
-impl Group {
-    fn led_by(child: &Child) -> Self {
-        Self(nix::unistd::Pid::from_raw(child.id().expect("it has just started").cast_signed()))
-    }
-}
-
-#[cfg(unix)]
-impl Drop for Group {
-    fn drop(&mut self) {
-        // It fails only if all of them have ended.
-        let _ = nix::sys::signal::killpg(self.0, nix::sys::signal::Signal::SIGKILL);
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod adapter;
 mod front;
+mod group;
 mod keep_alive;
 mod reference;
 
@@ -13,6 +14,7 @@ use serde::Serialize;
 
 pub use adapter::{ADAPTERS, Adapter, AdapterSource};
 pub use front::Front;
+pub use group::ProcessGroup;
 pub use reference::ReferenceClient;
 
 /// A client under test.

@@ -11,7 +11,7 @@ mod service;
 
 pub use msgtape_replay::{
     Fault, FaultError, Loss, Match, Mode, Options, Pace, Playback, Problem, ProblemKind, Reaction,
-    Recovery, Remedy, Verdict,
+    Recovery, Remedy, Verdict, sweep,
 };
 pub use play::play;
 pub use run::Run;

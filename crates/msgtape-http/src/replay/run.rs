@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
 use msgtape_protocol::Script;
+use msgtape_replay::sweep::{Exit, Survey, Trial};
 use msgtape_replay::{Options, Pace, Playback, Replay, Surroundings, Verdict};
 use msgtape_tape::{Error, Locator, RequestBody, Tape};
 use tokio::sync::Notify;
@@ -82,6 +83,16 @@ impl Run {
     /// How the run has gone so far. A response still on its way counts as served.
     pub fn verdict(&self) -> Verdict {
         lock(&self.0.replay).verdict()
+    }
+
+    /// Where the replies that were served could have been harmed.
+    pub fn survey(&self) -> Survey {
+        lock(&self.0.replay).survey()
+    }
+
+    /// How the client fared under the last of the run's faults. `output` is what it printed.
+    pub fn trial(&self, exit: Exit, output: &str) -> Trial {
+        lock(&self.0.replay).trial(exit, output)
     }
 
     /// Writes the requests that drifted into their tapes, and gives the tapes that have changed.

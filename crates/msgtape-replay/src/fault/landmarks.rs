@@ -14,9 +14,9 @@ pub(super) struct Landmarks {
     length: usize,
     /// Where each event ends.
     events: Vec<usize>,
-    /// The first streamed block of each kind.
     blocks: Vec<Streamed>,
-    after_advisor_call: Option<usize>,
+    after_message_start: Option<usize>,
+    before_message_stop: Option<usize>,
     /// The first advisor result.
     pub advice: Option<Advice>,
     /// Where the current frame's data starts, unless it is spread over several lines.
@@ -31,6 +31,16 @@ struct Streamed {
     start: usize,
     /// Where each delta with some text or input ends.
     deltas: Vec<usize>,
+    /// Where its stop ends.
+    end: Option<usize>,
+}
+
+impl Streamed {
+    /// Halfway through its deltas. Some text has always arrived there, and never all of an input.
+    fn inside(&self) -> usize {
+        let arrived = (self.deltas.len() / 2).max(usize::from(!self.block.kind.is_call()));
+        *self.deltas.iter().take(arrived).next_back().unwrap_or(&self.start)
+    }
 }
 
 #[derive(Debug)]
@@ -53,10 +63,15 @@ impl Landmarks {
     /// How many bytes come before the place, if the body has it.
     pub fn offset(&self, place: Place) -> Option<usize> {
         match place {
-            Place::Thinking => self.inside(BlockKind::Thinking),
-            Place::Text => self.inside(BlockKind::Text),
-            Place::ToolInput => self.inside(BlockKind::ToolUse),
-            Place::AdvisorCall => self.after_advisor_call,
+            Place::Thinking => self.first(BlockKind::Thinking).map(Streamed::inside),
+            Place::Text => self.first(BlockKind::Text).map(Streamed::inside),
+            Place::ToolInput => self.first(BlockKind::ToolUse).map(Streamed::inside),
+            Place::AdvisorCall => self.first(BlockKind::AdvisorCall)?.end,
+            Place::Start => self.after_message_start,
+            Place::Block(number) => self.numbered(number).map(Streamed::inside),
+            Place::AfterBlock(number) => self.numbered(number)?.end,
+            Place::MessageStop => self.before_message_stop,
+            Place::Body => Some(self.length / 2),
             Place::Event(0) => self.events.first().map(|_| 0),
             Place::Event(count) => self.events.get(count - 1).copied(),
             Place::Byte(count) => (count <= self.length).then_some(count),
@@ -69,11 +84,16 @@ impl Landmarks {
         self.offset(Place::Event(whole))
     }
 
-    /// Halfway through the block's deltas, so that some has arrived and some has not.
-    fn inside(&self, kind: BlockKind) -> Option<usize> {
-        let streamed = self.blocks.iter().find(|streamed| streamed.block.kind == kind)?;
-        let halfway = (streamed.deltas.len() / 2).saturating_sub(1);
-        Some(*streamed.deltas.get(halfway).unwrap_or(&streamed.start))
+    fn first(&self, kind: BlockKind) -> Option<&Streamed> {
+        self.blocks.iter().find(|streamed| streamed.block.kind == kind)
+    }
+
+    fn numbered(&self, number: usize) -> Option<&Streamed> {
+        self.blocks.iter().find(|streamed| streamed.block.ordinal + 1 == number)
+    }
+
+    fn streamed(&mut self, block: BlockRef) -> Option<&mut Streamed> {
+        self.blocks.iter_mut().rfind(|streamed| streamed.block == block)
     }
 
     fn here(&self) -> usize {
@@ -83,6 +103,9 @@ impl Landmarks {
 
 impl Listener for Landmarks {
     fn frame(&mut self, frame: &Frame<'_>, data: Option<Json<'_>>) {
+        if data.is_some_and(|event| event.is_type("message_stop")) {
+            self.before_message_stop = self.before_message_stop.or(Some(self.here()));
+        }
         self.events.extend(frame.data.map(|_| frame.end()));
         // Spans count within the parsed text, which is a repaired copy if the data is not UTF-8.
         let is_verbatim =
@@ -91,9 +114,13 @@ impl Listener for Landmarks {
         self.is_start = data.is_some_and(|event| event.is_type("content_block_start"));
     }
 
+    fn message_start(&mut self, _: Json<'_>) {
+        self.after_message_start = Some(self.here());
+    }
+
     fn block_start(&mut self, block: BlockRef, start: Json<'_>) {
-        if self.is_start && self.blocks.iter().all(|streamed| streamed.block.kind != block.kind) {
-            self.blocks.push(Streamed { block, start: self.here(), deltas: Vec::new() });
+        if self.is_start {
+            self.blocks.push(Streamed { block, start: self.here(), deltas: Vec::new(), end: None });
         }
         if self.advice.is_none() {
             self.advice = self.data_offset.and_then(|offset| advice(start, offset));
@@ -104,15 +131,16 @@ impl Listener for Landmarks {
         let here = self.here();
         if let Delta::Text(more) | Delta::Thinking(more) | Delta::InputJson(more) = delta
             && !more.is_empty()
-            && let Some(streamed) = self.blocks.iter_mut().find(|streamed| streamed.block == block)
+            && let Some(streamed) = self.streamed(block)
         {
             streamed.deltas.push(here);
         }
     }
 
     fn block_end(&mut self, block: BlockRef, _: &Block, end: BlockEnd) {
-        if block.kind == BlockKind::AdvisorCall && end == BlockEnd::Stopped {
-            self.after_advisor_call = self.after_advisor_call.or(Some(self.here()));
+        let here = self.here();
+        if let Some(streamed) = self.streamed(block).filter(|_| end == BlockEnd::Stopped) {
+            streamed.end = Some(here);
         }
     }
 }

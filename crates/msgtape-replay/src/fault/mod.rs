@@ -56,6 +56,15 @@ enum Place {
     Text,
     ToolInput,
     AdvisorCall,
+    /// After `message_start`.
+    Start,
+    /// Inside the block with this number, from 1.
+    Block(usize),
+    AfterBlock(usize),
+    /// Before `message_stop`.
+    MessageStop,
+    /// Halfway through the bytes.
+    Body,
     /// After this many events.
     Event(usize),
     /// After this many bytes.
@@ -76,6 +85,16 @@ impl Fault {
         let (mut plan, mut trap) = (Plan::new(response.clone().into()), [Trap::new(self.clone())]);
         plan.spring(&mut trap, self.exchange.unwrap_or(1));
         trap[0].shortfall().is_none().then(|| std::sync::Arc::unwrap_or_clone(plan.response))
+    }
+
+    pub(crate) fn has_place_in(&self, response: &Response) -> bool {
+        matches!(self.effect, Effect::Status { .. }) || self.applied_to(response).is_some()
+    }
+}
+
+impl serde::Serialize for Fault {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
     }
 }
 

@@ -8,7 +8,8 @@ use super::{Break, Effect, Fault, Place};
 const FORMS: &str = "the faults are cut@PLACE, reset@PLACE, stall:2s@PLACE, error:TYPE@PLACE, \
                      status:529, status:429x2, status:429+1s, advisor-error:CODE and chunk:1";
 
-const PLACES: &str = "the places are thinking, text, tool-input, advisor-call, event:N and byte:N";
+const PLACES: &str = "the places are thinking, text, tool-input, advisor-call, start, block:N, \
+                      after-block:N, message-stop, body, event:N and byte:N";
 
 /// Text that is no fault.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -68,10 +69,19 @@ fn place(text: &str) -> Parsed<Place> {
         ("text", None) => Place::Text,
         ("tool-input", None) => Place::ToolInput,
         ("advisor-call", None) => Place::AdvisorCall,
+        ("start", None) => Place::Start,
+        ("block", Some(number)) => Place::Block(block(number)?),
+        ("after-block", Some(number)) => Place::AfterBlock(block(number)?),
+        ("message-stop", None) => Place::MessageStop,
+        ("body", None) => Place::Body,
         ("event", Some(count)) => Place::Event(count.parse().map_err(|_| PLACES)?),
         ("byte", Some(count)) => Place::Byte(count.parse().map_err(|_| PLACES)?),
         _ => return Err(PLACES),
     })
+}
+
+fn block(number: &str) -> Parsed<usize> {
+    number.parse().ok().filter(|number| *number > 0).ok_or("blocks are numbered from 1")
 }
 
 fn status(text: &str) -> Parsed<Effect> {

@@ -2,8 +2,8 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::{Incident, Loss};
 use crate::Replay;
-use crate::shelf::Slot;
 
 const ALPHABET: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
 
@@ -11,13 +11,13 @@ const ALPHABET: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmn
 const SHORTEST: usize = 16;
 
 impl Replay {
-    /// Draws new values for an exchange, but not for the server calls that the client has `kept`.
-    pub(super) fn reissue(&mut self, slot: Slot, kept: &[&str]) {
-        let stored = &self.shelf.stored[slot];
-        let Some(message) = stored.response.as_ref().map(|response| response.reply().message)
-        else {
-            return;
-        };
+    /// Draws new values for the reply of an incident, unless an error status kept all of it from
+    /// the client. The server calls that the client has `kept` stay as they are.
+    pub(super) fn reissue(&mut self, nth: usize, kept: &[&str]) {
+        let Incident { slot, recovery, .. } = &self.incidents[nth];
+        let stored = &self.shelf.stored[*slot];
+        let seen = stored.response.as_ref().filter(|_| recovery.lost != Loss::Reply);
+        let Some(message) = seen.map(|response| response.reply().message) else { return };
         let bindings = &mut self.shelf.sources[stored.source].bindings;
         let fields = message
             .content

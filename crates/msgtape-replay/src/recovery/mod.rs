@@ -23,9 +23,9 @@ const TIMER_SLACK: SignedDuration = SignedDuration::from_millis(20);
 #[derive(Debug)]
 pub(crate) struct Incident {
     pub recovery: Recovery,
-    slot: Slot,
+    pub slot: Slot,
     /// The request that got it.
-    asked: Call,
+    pub asked: Call,
     /// The ids of the calls whose input never ended.
     broken_calls: Vec<String>,
     /// When the client was told to come back.
@@ -140,7 +140,7 @@ impl Replay {
             return None;
         }
         self.react(*nth, sequel, live, false, now);
-        self.reissue(slot, &sequel.kept_server_calls());
+        self.reissue(*nth, &sequel.kept_server_calls());
         let originals = self.shelf.source_of(slot).bindings.originals.clone();
         Some(self.play(live, slot, Some(&|reply| sequel.rest_of(reply, &originals)), now))
     }
@@ -158,7 +158,7 @@ impl Replay {
                 self.react(nth, &sequel, live, sequel.has_more_messages() && harmed != slot, now);
             }
             if was_open && harmed == slot && !sequel.has_more_messages() {
-                self.reissue(slot, &[]);
+                self.reissue(nth, &[]);
             }
         }
     }
@@ -198,7 +198,8 @@ impl Replay {
                 (Reaction::RanBrokenCall, Some(Problem::new(ProblemKind::RanBrokenCall, &message)))
             }
             _ if !incident.is_open() => return,
-            (_, Some(early)) if early > TIMER_SLACK => {
+            // Each model has rate limits of its own.
+            (_, Some(early)) if early > TIMER_SLACK && !sequel.has_other_model() => {
                 let message = format!(
                     "after {fault} in {exchange}, the client came back {} ms before retry-after allowed",
                     early.as_millis()
@@ -209,11 +210,12 @@ impl Replay {
                 )
             }
             (Some(_), _) => (Reaction::AnsweredWithError, None),
+            _ if sequel.blocks("user").any(|it| it.text("tool_use_id").is_some()) => {
+                (Reaction::AnsweredWholeCalls, None)
+            }
             _ if went_on => (Reaction::WentOn, None),
             _ if sequel.has_additions() => (Reaction::Resumed, None),
-            _ if sequel.changed_fields.iter().any(|key| key == "model") => {
-                (Reaction::FellBack, None)
-            }
+            _ if sequel.has_other_model() => (Reaction::FellBack, None),
             _ if incident.asked.is_stream() && !live.is_stream() => {
                 (Reaction::RetriedWithoutStreaming, None)
             }

@@ -57,6 +57,8 @@ pub enum Reaction {
     Resumed,
     /// It answered the broken call with an error.
     AnsweredWithError,
+    /// It answered the calls that had arrived whole, which lets the model go on.
+    AnsweredWholeCalls,
     /// It went on to the next step with the reply as it had arrived.
     WentOn,
     /// It sent a successful result for a call whose input never ended.
@@ -69,9 +71,10 @@ pub enum Reaction {
     OffTape,
 }
 
-impl fmt::Display for Recovery {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let reaction = match self.reaction {
+impl Recovery {
+    /// The reaction in words, such as `retried without streaming`.
+    pub fn deed(&self) -> &'static str {
+        match self.reaction {
             Reaction::None if matches!(self.lost, Loss::Advice | Loss::MessageStop) => {
                 "took the reply, and asked nothing more"
             }
@@ -81,13 +84,19 @@ impl fmt::Display for Recovery {
             Reaction::FellBack => "fell back to another model",
             Reaction::Resumed => "resumed: it asked the model to go on",
             Reaction::AnsweredWithError => "answered the broken call with an error",
+            Reaction::AnsweredWholeCalls => "answered the calls that had arrived whole",
             Reaction::WentOn => "went on with the reply as it had arrived",
             Reaction::RanBrokenCall => "ran the broken call",
             Reaction::IgnoredRetryAfter => "came back too early",
             Reaction::InvalidHistory => "sent a request that the API refuses",
             Reaction::OffTape => "went on in a way that the tape cannot answer",
-        };
-        write!(formatter, "after {} in {}, the client {reaction}", self.fault, self.exchange)
+        }
+    }
+}
+
+impl fmt::Display for Recovery {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "after {} in {}, the client {}", self.fault, self.exchange, self.deed())
     }
 }
 

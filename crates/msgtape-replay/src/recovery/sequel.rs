@@ -34,6 +34,10 @@ impl Sequel {
         !self.added.is_empty()
     }
 
+    pub fn has_other_model(&self) -> bool {
+        self.changed_fields.iter().any(|key| key == "model")
+    }
+
     /// Whether the model is told anything new.
     pub fn has_additions(&self) -> bool {
         self.has_more_messages()

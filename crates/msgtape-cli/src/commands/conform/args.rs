@@ -160,7 +160,7 @@ pub struct RunArgs {
     pub strict: bool,
 
     /// The limit for each call of a case [default: 10, and 120 for a server]
-    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = crate::commands::server::parse_seconds)]
     pub timeout: Option<Duration>,
 
     /// Ids of cases that are expected to fail, one a line. One that passes fails the run
@@ -186,10 +186,4 @@ pub struct RunArgs {
     /// Show the cases that passed too
     #[arg(long, short)]
     pub verbose: bool,
-}
-
-fn seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.trim_end_matches('s').parse().ok();
-    let in_range = seconds.filter(|seconds| (0.001..=86_400.0).contains(seconds));
-    in_range.map(Duration::from_secs_f64).ok_or("expected seconds, from 0.001 to 86400")
 }

@@ -1,4 +1,4 @@
-//! What `record` and `replay` share: the address, the command to run, and stopping.
+//! What `record`, `replay` and `sweep` share: the address, the command to run, and stopping.
 
 pub mod signals;
 
@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::process::ExitStatus;
+use std::time::Duration;
 
 use anyhow::Context;
 use msgtape_http::environment::Environment;
@@ -76,6 +77,19 @@ impl ServerArgs {
         !self.command.is_empty()
     }
 
+    /// The command, if there is one.
+    pub fn command(&self) -> Option<tokio::process::Command> {
+        let (program, arguments) = self.command.split_first()?;
+        let mut command = tokio::process::Command::new(program);
+        command.args(arguments);
+        Some(command)
+    }
+
+    /// The command, as it was typed.
+    pub fn words(&self) -> impl Iterator<Item = std::borrow::Cow<'_, str>> {
+        self.command.iter().map(|word| word.to_string_lossy())
+    }
+
     /// Returns when the server at `base_url`, already listening, should stop: at the command's end,
     /// or without a command at SIGINT or SIGTERM. Gives the status to pass on, 0 after a clean stop.
     ///
@@ -102,7 +116,7 @@ impl ServerArgs {
     ) -> anyhow::Result<u8> {
         // Whoever reads the URL may signal at once, so the handlers come first.
         let mut signals = Signals::listen().context("cannot listen for signals")?;
-        let Some((program, arguments)) = self.command.split_first() else {
+        let Some(mut command) = self.command() else {
             let mut stdout = std::io::stdout();
             writeln!(stdout, "{base_url}")?;
             for (name, value) in proxy.map(|proxy| proxy.variables("")).unwrap_or_default() {
@@ -114,9 +128,8 @@ impl ServerArgs {
         };
         let environment =
             Environment::new(credentials).context("cannot prepare the command's environment")?;
-        let mut command = tokio::process::Command::new(program);
-        environment.apply(command.args(arguments).as_std_mut(), base_url, proxy);
-        let cannot = || format!("cannot run {}", program.display());
+        environment.apply(command.as_std_mut(), base_url, proxy);
+        let cannot = || format!("cannot run {}", self.command[0].display());
         let mut child = command.spawn().with_context(cannot)?;
         loop {
             tokio::select! {
@@ -131,6 +144,13 @@ impl ServerArgs {
 pub fn parse_var(text: &str) -> Result<Var, &'static str> {
     let (name, pattern) = text.split_once('=').ok_or("write it as NAME=REGEX")?;
     Ok(Var { name: name.into(), pattern: pattern.into() })
+}
+
+/// The value of `--timeout`.
+pub fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.trim_end_matches('s').parse().ok();
+    let in_range = seconds.filter(|seconds| (0.001..=86_400.0).contains(seconds));
+    in_range.map(Duration::from_secs_f64).ok_or("expected seconds, from 0.001 to 86400")
 }
 
 /// The status as a shell reports it. A failure never becomes 0.
