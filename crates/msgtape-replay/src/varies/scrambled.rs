@@ -49,6 +49,7 @@ pub(super) fn are_scrambled(old: &str, new: &str) -> bool {
         && unusual * 3 >= ours.all + theirs.all
         && !is_word(old, ours)
         && !is_word(new, theirs)
+        && !(has_capitalised_words(old) && has_capitalised_words(new))
         && (old.len() >= 12 || is_mixed(old) || is_mixed(new))
 }
 
@@ -56,6 +57,17 @@ pub(super) fn are_scrambled(old: &str, new: &str) -> bool {
 pub(super) fn is_scrambled(name: &str) -> bool {
     let Neighbours { all, unusual } = Neighbours::of(name);
     is_mixed(name) && unusual >= 2 && unusual * 3 >= all
+}
+
+/// Whether a third of it is such words, as in `toJSONString`, whose acronym looks random.
+fn has_capitalised_words(text: &str) -> bool {
+    let pieces = text.as_bytes().chunk_by(|a, b| a.is_ascii_alphabetic() && b.is_ascii_lowercase());
+    let is_word = |piece: &&[u8]| {
+        piece.len() >= 4
+            && piece[0].is_ascii_uppercase()
+            && piece.windows(2).all(|pair| often_follows(pair[0], pair[1]))
+    };
+    pieces.filter(is_word).map(<[u8]>::len).sum::<usize>() * 3 >= text.len()
 }
 
 /// Whether it has more than the letters of one word.
@@ -68,15 +80,14 @@ fn is_mixed(text: &str) -> bool {
 impl Neighbours {
     fn of(text: &str) -> Self {
         let (bytes, mut neighbours) = (text.as_bytes(), Self::default());
+        let has_lower_case = bytes.iter().any(u8::is_ascii_lowercase);
         for (at, pair) in bytes.windows(2).enumerate() {
             if !pair.iter().all(u8::is_ascii_alphanumeric) || pair.iter().all(u8::is_ascii_digit) {
                 continue;
             }
             let is_usual = match (pair[0], pair[1]) {
-                (b'a'..=b'z', capital @ b'A'..=b'Z') => {
-                    let next = bytes.get(at + 2).filter(|next| next.is_ascii_lowercase());
-                    next.is_some_and(|&next| often_follows(capital, next))
-                }
+                (b'a'..=b'z', b'A'..=b'Z') => starts_word(&bytes[at + 1..]),
+                (b'A'..=b'Z', b'A'..=b'Z') if has_lower_case => false,
                 (first, second) => often_follows(first, second),
             };
             neighbours.all += 1;
@@ -84,6 +95,11 @@ impl Neighbours {
         }
         neighbours
     }
+}
+
+/// Whether a capital starts a word, as in `getUser`.
+fn starts_word(text: &[u8]) -> bool {
+    matches!(text, [capital, second @ b'a'..=b'z', b'a'..=b'z', ..] if often_follows(*capital, *second))
 }
 
 fn often_follows(first: u8, second: u8) -> bool {
@@ -103,7 +119,7 @@ mod tests {
         let base62 = b"0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ";
         let mut draws = (0u64..).map(|nth| xxh3_64(&nth.to_le_bytes()) as usize);
         for (letters, length, most) in
-            [(36, 8, 120), (36, 14, 5), (62, 14, 5), (36, 24, 0), (62, 24, 0)]
+            [(36, 8, 120), (62, 8, 30), (36, 14, 2), (62, 14, 0), (36, 24, 0), (62, 24, 0)]
         {
             let mut id = || {
                 String::from_iter(

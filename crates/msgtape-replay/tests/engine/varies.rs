@@ -218,6 +218,8 @@ fn words_numbers_names_and_versions_are_drift() {
         Call getUserName => Call setUserRole
         Use sha256sum => Use base64url
         Set MAX_RETRY_COUNT_A => Set MIN_BATCH_LIMIT_B
+        Call toJSONString => Call isURLAllowed
+        Call getElementById => Call addEventToLogs
         The decade => The facade
         Use requests 2.31.0 => Use requests 2.32.0
         claude-sonnet-4-5-20250929 => claude-sonnet-4-5-20251101
