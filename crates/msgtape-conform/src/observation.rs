@@ -2,9 +2,8 @@
 
 use std::time::Instant;
 
-use msgtape_http::transport::HeaderMap;
 use msgtape_protocol::{DefectKind, Message};
-use msgtape_protocol::{Exchange, Headers, Request, Response};
+use msgtape_protocol::{Exchange, Request, Response};
 
 use crate::Answer;
 use crate::case::types_of;
@@ -105,8 +104,4 @@ pub(crate) fn answer_in(response: &Response) -> Answer {
         (None, Some(cut)) => Answer::Error(cut.to_string()),
         (None, None) => Answer::Message(reply.message),
     }
-}
-
-pub(crate) fn headers_of(headers: &HeaderMap) -> Headers {
-    headers.iter().map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes()))).collect()
 }

@@ -5,7 +5,9 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use msgtape_http::server::{Body, BodySender, Chunk, Request, Response, Server};
+use msgtape_http::record::Capture;
+use msgtape_http::replay::{Pace, Playback, play};
+use msgtape_http::server::{Body, BodySender, Request, Response, Server};
 use msgtape_protocol::json::{Document, Json};
 use msgtape_protocol::{self as tape, Ending, Endpoint, Exchange};
 use tokio::sync::watch;
@@ -13,7 +15,7 @@ use tokio::time::{sleep, timeout};
 
 use crate::StartError;
 use crate::case::{Form, StagedReply, Step};
-use crate::observation::{Held, Observation, Received, headers_of};
+use crate::observation::{Held, Observation, Received};
 
 /// A subject that retries without end must not fill the memory.
 const MOST_CALLS_KEPT: usize = 20;
@@ -110,47 +112,46 @@ impl Scene {
         let response = reply.response(form);
         if received.len() < MOST_CALLS_KEPT {
             let (number, response) = (received.len() + 1, Some(response.clone()));
-            let exchange = Exchange { number, request: recorded(request), response };
+            let exchange = Exchange { number, request: request.clone().into(), response };
             received.push(Received { exchange, at: Instant::now() });
         }
         let Some(head) = reply.hold.and_then(|hold| hold.head_of(&response, form)) else {
-            return served(&response, body_of(&response));
+            return played(response);
         };
         self.held.send_replace(Held::Waiting);
         let (sender, body) = Body::live();
         let rest = response.body.bytes.slice(head.body.bytes.len()..);
-        tokio::spawn(self.clone().hold(sender, chunks_of(&head), rest));
-        served(&response, body)
+        tokio::spawn(self.clone().hold(sender, head, rest));
+        Response { body, ..played(response) }
     }
 
-    async fn hold(self: Arc<Self>, sender: BodySender, head: Vec<Chunk>, rest: Bytes) {
+    async fn hold(self: Arc<Self>, sender: BodySender, head: tape::Response, rest: Bytes) {
         // The evidence shows what was really sent, and when.
-        let (start, mut sent, mut chunks) = (Instant::now(), Vec::new(), Vec::new());
+        let mut capture = Capture::after(head.clone(), Instant::now());
         let mut send = async |bytes: &Bytes| {
             let is_heard = sender.send(bytes.clone()).await.is_ok();
-            sent.extend_from_slice(bytes);
-            chunks.push(tape::Chunk { end: sent.len(), at: start.elapsed() });
+            capture.push(bytes).expect("a scripted event is within the limits");
             is_heard
         };
-        for chunk in &head {
-            send(&chunk.bytes).await;
+        let (mut start, mut last) = (0, Bytes::new());
+        for chunk in head.delivery().iter() {
+            (start, last) = (chunk.end, head.body.bytes.slice(start..chunk.end));
+            send(&last).await;
         }
         let mut caught_up = self.caught_up.subscribe();
         let seen = timeout(self.patience, caught_up.wait_for(|seen| *seen)).await.is_ok();
         let mut held = if seen { Held::Seen } else { Held::Unseen };
-        if let Some(last) = head.last().filter(|_| seen && self.step.abort) {
+        if seen && self.step.abort {
             let deadline = Instant::now() + self.patience;
             while held == Held::Seen && Instant::now() < deadline {
                 sleep(TRICKLE).await;
-                let sending = timeout(self.patience, send(&last.bytes)).await;
+                let sending = timeout(self.patience, send(&last)).await;
                 held = if sending == Ok(false) { Held::HungUp } else { held };
             }
         }
         let _ = timeout(self.patience, send(&rest)).await;
-        if let Some(response) =
-            locked(&self.received).last_mut().and_then(|call| call.exchange.response.as_mut())
-        {
-            (response.body, response.chunks) = (sent.into(), chunks);
+        if let Some(call) = locked(&self.received).last_mut() {
+            call.exchange.response = Some(capture.finish(Ending::Complete));
         }
         self.held.send_replace(held);
         sender.finish(Ending::Complete).await;
@@ -165,8 +166,7 @@ pub(crate) fn is_chat(path: &str) -> bool {
 fn healthy(request: &Request) -> Response {
     let path = request.uri.path();
     if is_chat(path) || Endpoint::of(path) == Endpoint::Messages {
-        let response = StagedReply::default().response(form_of(request));
-        return served(&response, body_of(&response));
+        return played(StagedReply::default().response(form_of(request)));
     }
     match Endpoint::of(path) {
         Endpoint::CountTokens => Response::json(200, r#"{"input_tokens":25}"#),
@@ -192,38 +192,10 @@ fn form_of(request: &Request) -> Form {
     }
 }
 
-fn recorded(request: &Request) -> tape::Request {
-    tape::Request {
-        method: request.method.to_string(),
-        path: request.target().into(),
-        headers: Some(headers_of(&request.headers)),
-        body: Some(request.body.clone().into()),
-        platform: msgtape_protocol::Platform::Anthropic,
-        stale: false,
-    }
-}
-
-fn served(response: &tape::Response, body: Body) -> Response {
-    let plain = Response::new(response.status, body);
-    let headers = [("content-type", response.content_type())].into_iter();
-    let headers = headers.chain(response.headers.iter());
-    headers.fold(plain, |served, (name, value)| served.with_header(name, value))
-}
-
-fn body_of(response: &tape::Response) -> Body {
-    match response.is_stream || response.ending != Ending::Complete {
-        true => Body::script(chunks_of(response), response.ending),
-        false => Body::whole(response.body.bytes.clone()),
-    }
-}
-
-fn chunks_of(response: &tape::Response) -> Vec<Chunk> {
-    let mut previous = tape::Chunk { end: 0, at: Duration::ZERO };
-    let next = |&chunk: &tape::Chunk| {
-        let previous = std::mem::replace(&mut previous, chunk);
-        Chunk::after(chunk.at - previous.at, response.body.bytes.slice(previous.end..chunk.end))
-    };
-    response.delivery().iter().map(next).collect()
+/// A stream keeps its chunks, and any other whole body gets a `content-length`.
+fn played(response: tape::Response) -> Response {
+    let is_chunked = response.is_stream || response.ending != Ending::Complete;
+    play(&Playback::of(response), if is_chunked { Pace::RECORDED } else { Pace::Instant })
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

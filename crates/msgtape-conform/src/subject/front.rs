@@ -4,6 +4,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use msgtape_http::record::Capture;
+use msgtape_http::server::all_headers;
 use msgtape_http::transport::{self, Piece, Transport, TransportError, Upstream};
 use msgtape_protocol::{Ending, Event, Headers, OnEvent, Parser, Request, Response};
 use msgtape_tape::RedactRules;
@@ -12,7 +13,7 @@ use tokio::time::timeout;
 
 use super::{Answer, keep_alive};
 use crate::Suite;
-use crate::observation::{Observation, answer_in, headers_of};
+use crate::observation::{Observation, answer_in};
 
 const DUMMY_KEY: &str = "sk-dummy-key";
 const KEY_HEADERS: [&str; 2] = ["x-api-key", "authorization"];
@@ -124,7 +125,7 @@ impl Front {
         let start = Instant::now();
         let mut live = self.transport.send(self.outgoing(asked)?).await?;
         let (_, capture) =
-            reading.insert((headers_of(&live.headers), Capture::new(&live, start, false)));
+            reading.insert((all_headers(&live.headers), Capture::new(&live, start, false)));
         let (mut parser, mut goes_on) = (Parser::new(), true);
         while goes_on {
             let chunk = match live.body.next().await? {

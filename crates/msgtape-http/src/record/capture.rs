@@ -59,17 +59,22 @@ impl Capture {
         let is_held_whole = is_held_whole || head.status != 200 || announced_length == Some(0);
         let is_framed =
             head.header("content-type").is_some_and(|name| name.starts_with(EVENT_STREAM));
-        let (body, last_visible, parser, limit) = Default::default();
+        let frames = is_framed.then(FrameDecoder::default);
+        Self { announced_length, is_held_whole, frames, ..Self::after(response, started) }
+    }
+
+    /// For the body that follows the status and headers of `head`.
+    pub fn after(head: Response, started: Instant) -> Self {
         Self {
             started,
-            response,
-            body,
-            last_visible,
-            announced_length,
-            is_held_whole,
-            parser,
-            frames: is_framed.then(FrameDecoder::default),
-            limit,
+            response: Response { chunks: Vec::new(), ..head },
+            body: Vec::new(),
+            last_visible: None,
+            announced_length: None,
+            is_held_whole: false,
+            parser: Parser::default(),
+            frames: None,
+            limit: Limit::default(),
         }
     }
 

@@ -134,16 +134,7 @@ impl Run {
     }
 
     async fn decide(&self, request: Request) -> Playback {
-        let headers =
-            request.headers.iter().filter_map(|(name, value)| Some((name, value.to_str().ok()?)));
-        let request = msgtape_protocol::Request {
-            method: request.method.to_string(),
-            path: request.target().into(),
-            headers: Some(headers.collect()),
-            body: Some(request.body.into()),
-            platform: request.arrival.platform,
-            ..Default::default()
-        };
+        let request = msgtape_protocol::Request::from(request);
         let mut deadline = None;
         loop {
             let released = self.0.released.notified();

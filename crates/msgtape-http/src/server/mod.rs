@@ -42,7 +42,7 @@ pub use body::{Body, BodySender, Chunk, Delivery, HungUp};
 pub(crate) use door::{Door, Stream};
 #[cfg(feature = "record")]
 pub(crate) use request::is_signed;
-pub use request::{Arrival, Request};
+pub use request::{Arrival, Request, all_headers};
 #[cfg(feature = "record")]
 pub(crate) use response::REQUEST_ID;
 pub use response::Response;

@@ -9,8 +9,8 @@ use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
 use hyper::http::uri::Authority;
 use hyper::{HeaderMap, Method, Uri};
-use msgtape_protocol::Platform;
 use msgtape_protocol::limits::REQUEST_BYTES;
+use msgtape_protocol::{Headers, Platform};
 use msgtape_tape::compression::Encoding;
 use tokio::sync::Semaphore;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -83,6 +83,24 @@ impl Request {
     pub fn target(&self) -> &str {
         self.uri.path_and_query().map_or("/", |target| target.as_str())
     }
+}
+
+impl From<Request> for msgtape_protocol::Request {
+    fn from(request: Request) -> Self {
+        Self {
+            method: request.method.to_string(),
+            path: request.target().into(),
+            headers: Some(all_headers(&request.headers)),
+            body: Some(request.body.into()),
+            platform: request.arrival.platform,
+            ..Self::default()
+        }
+    }
+}
+
+/// Every header as text, keys included, where a tape keeps only a few.
+pub fn all_headers(headers: &HeaderMap) -> Headers {
+    headers.iter().map(|(name, value)| (name, String::from_utf8_lossy(value.as_bytes()))).collect()
 }
 
 /// Large bodies being read at a time. The rest wait in the kernel, which keeps our memory flat.
