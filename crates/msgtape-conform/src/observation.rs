@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use msgtape_protocol::{DefectKind, Message};
-use msgtape_protocol::{Exchange, Request, Response};
+use msgtape_protocol::{Endpoint, Exchange, Request, Response};
 
 use crate::Answer;
 use crate::case::types_of;
@@ -63,6 +63,13 @@ impl Observation {
             let stop = message.envelope.text("stop_reason").unwrap_or("null");
             format!("with blocks {} and stop reason {stop}", types_of(&message.content))
         };
+        let is_count = Endpoint::of(&self.asked.path) == Endpoint::CountTokens;
+        if let Some(count) = self.response.as_ref().filter(|it| is_count && it.status == 200) {
+            return format!(
+                "a success, with {}",
+                String::from_utf8_lossy(&count.body.bytes).trim()
+            );
+        }
         match &self.answer {
             Ok(Answer::Message(message)) => format!("a success, {}", of(message)),
             Ok(Answer::Incomplete(message)) => {

@@ -17,6 +17,9 @@ use servers::Running;
 const PAGE: &str = "docs/conformance-results.md";
 const ADAPTERS: &str = "crates/msgtape-conform/adapters";
 
+/// Server cases that ask for what chat completions cannot tell a gateway.
+const UNTRANSLATABLE: &str = "server/stop/sequence\nserver/thinking/signature\n";
+
 /// Run the conformance suites on five clients, a server and two gateways, and rewrite the results page
 #[derive(clap::Args)]
 #[command(after_help = "\
@@ -126,7 +129,8 @@ impl Survey {
         let build = llama.await_text("/props", "/build_info")?;
         let subject = format!("llama-server {}", args.llama_release.as_ref().unwrap_or(&build));
         self.conform("llama-server", subject, "server", [&llama.url(), "--model=smol"])?;
-        let translated = [&url, "--model=translated"];
+        fs::write(folder().join("untranslatable.txt"), UNTRANSLATABLE)?;
+        let translated = [&url, "--model=translated", "--known-failures=untranslatable.txt"];
         self.conform("litellm-translated", route("`translated`"), "server", translated)
     }
 
@@ -156,7 +160,10 @@ impl Survey {
         ensure!(matches!(output.status.code(), Some(0 | 1)), "{subject}: {}", problem.trim());
         fs::write(folder().join(format!("{name}.jsonl")), &output.stdout)?;
         let lines = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
-        let cases: Vec<CaseLine> = lines.collect::<Result<_, _>>()?;
+        let mut cases: Vec<CaseLine> = lines.collect::<Result<_, _>>()?;
+        for untranslatable in cases.iter_mut().filter(|case| case.status == "known") {
+            untranslatable.status = "unsupported".into();
+        }
         let suite = cases[0].id.split('/').next().unwrap_or_default().into();
         self.results.push(Surveyed { subject, suite, cases });
         Ok(())

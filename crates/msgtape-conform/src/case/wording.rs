@@ -24,6 +24,9 @@ impl Step {
         }
         let fields = self.request.0.iter().map(|(key, value)| match value.to_string() {
             value if value == "null" => format!("no {key}"),
+            value if value.contains("$stop_word") => {
+                format!("{key} with a word of the reply before")
+            }
             value if value.len() > VALUE_CHARS => key.into(),
             value => format!("{key} {value}"),
         });
