@@ -99,6 +99,12 @@ pub enum ModelFeature {
     ProgrammaticCalls,
     /// More than 100 images and documents in one request.
     ManyImages,
+    /// `output_config.task_budget`.
+    TaskBudget,
+    /// `output_config.effort` on a `system` message.
+    PerTurnEffort,
+    /// `tool_addition` and `tool_removal` blocks, on a model that takes `system` messages.
+    ToolChanges,
 }
 
 /// How a model treats a thinking block whose prefix has changed.

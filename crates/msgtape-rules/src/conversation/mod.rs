@@ -6,6 +6,7 @@ mod origins;
 pub(crate) mod prefix;
 mod repeats;
 pub(crate) mod returned;
+pub(crate) mod sealed;
 mod served;
 pub(crate) mod threads;
 mod window;
@@ -23,7 +24,7 @@ use crate::request::{self, View};
 use crate::{Asked, Finding, RequestContext, Rule, response};
 use origins::Origins;
 use prefix::History;
-use repeats::Warned;
+use repeats::{Lasting, Warned};
 use served::{Occasion, Reader};
 use window::Memory;
 
@@ -36,8 +37,9 @@ const WORTH_OUTLINING: usize = 32 * 1024;
 /// id, or its text and history. Whatever came from elsewhere is left alone.
 ///
 /// A request costs time only for what is new in it, unless it has something to report. An error is
-/// reported in every request that has it. A warning about a request is reported once for each
-/// place, and at most 20 times for each rule.
+/// reported in every request that has it, but on a tape its rule is dropped once 20 requests have
+/// had it at the same place. A warning about a request is reported once for each place, and at most
+/// 20 times for each rule.
 #[derive(Debug)]
 pub struct Conversation<'a> {
     catalog: &'a Catalog,
@@ -49,6 +51,7 @@ pub struct Conversation<'a> {
     outliner: Outliner,
     memory: Memory,
     warned: Warned,
+    lasting: Lasting,
 }
 
 /// A request's findings, and what it says of its response.
@@ -76,6 +79,7 @@ impl<'a> Conversation<'a> {
             outliner: Outliner::default(),
             memory: Memory::default(),
             warned: Warned::default(),
+            lasting: Lasting::default(),
         }
     }
 
@@ -123,16 +127,21 @@ impl<'a> Conversation<'a> {
         if is_bare_token_count(exchange) {
             context.endpoint = Endpoint::CountTokens;
         }
+        let mut allowed = self.lasting.dropped.clone();
         // If the API took a file, then data that is no file is the recorder's doing.
         if exchange.response.as_ref().is_some_and(|response| !response::is_failure(response)) {
-            context.allowed = &request::media::OF_DATA;
+            allowed.extend(request::media::OF_DATA);
         }
+        context.allowed = &allowed;
         let Judged { mut findings, asked, occasion } = match &exchange.request.body {
             Some(body) => self.check_request(body, context),
             None => Judged::unread(Vec::new(), &context),
         };
+        if let Some(response) = &exchange.response {
+            confirmed::note_confirmed(&mut findings, response);
+        }
+        self.lasting.count(&mut findings);
         let Some(response) = &exchange.response else { return findings };
-        confirmed::note_confirmed(&mut findings, response);
         let mut reader = Reader::default();
         findings.extend(response::check_with(response, &asked, &mut reader));
         if context.endpoint == Endpoint::Messages {
@@ -204,7 +213,7 @@ impl<'a> Conversation<'a> {
     }
 
     fn check_view(&self, view: &View<'_>, history: History) -> Judged {
-        let mut findings = request::check(view);
+        let mut findings = request::check(view, &|id| self.origins.was_paused(id));
         let mut against_served = self.origins.judge(view);
         // A malformed block also differs from the one that was served.
         against_served.retain(|later| {

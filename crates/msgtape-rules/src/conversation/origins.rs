@@ -7,7 +7,7 @@ use std::sync::Arc;
 use msgtape_protocol::outline::{Id, IdMap};
 
 use super::served::{ClientCall, Served};
-use super::{prefix, returned, threads};
+use super::{prefix, returned, sealed, threads};
 use crate::request::{Report, View};
 use crate::response::Spot;
 use crate::{Finding, Location};
@@ -35,6 +35,16 @@ pub(super) enum Key {
     /// A request's prefix, and the text of its reply.
     Reply(Id, Id),
     MessageId(Id),
+    /// The id of a client call in a response that stopped with `pause_turn`.
+    PausedCall(Id),
+    /// The id of the call that a web search result answers.
+    Search(Id),
+    /// The `encrypted_content` of a page that a web search found.
+    Page(Id),
+    /// The signature of a compaction block.
+    SummarySeal(Id),
+    /// The text of a signed compaction block.
+    SummaryText(Id),
 }
 
 /// The response that something came from.
@@ -42,7 +52,7 @@ pub(super) enum Key {
 pub(super) struct Origin {
     pub exchange: usize,
     pub served: Arc<Served>,
-    /// Which of its thinking blocks or advisor results the key belongs to.
+    /// Which of its thinking blocks, advisor results or sealed values the key belongs to.
     pub item: usize,
     /// False once it has been served for requests with different prefixes, as a replay may do.
     pub has_one_prefix: bool,
@@ -109,6 +119,7 @@ impl Origins {
         let mut report = Report::new(request);
         if !self.by_key.is_empty() {
             returned::check(self, request, &mut report);
+            sealed::check(self, request, &mut report);
             // An altered block changes the prefix of all that follow it.
             if !report.has_error_in("messages") {
                 prefix::check(self, request, &mut report);
@@ -121,6 +132,10 @@ impl Origins {
 
     pub fn origin(&self, key: Key) -> Option<&Origin> {
         self.by_key.get(&key)?.as_ref()
+    }
+
+    pub fn was_paused(&self, call_id: &str) -> bool {
+        self.has(Key::PausedCall(Id::of(call_id)))
     }
 
     /// Whether any number of responses had this key.

@@ -1,4 +1,4 @@
-//! Keeps a warning from coming back with every later request of a conversation.
+//! Keeps a finding from coming back with every later request of a conversation.
 
 use std::collections::{HashMap, HashSet};
 
@@ -30,6 +30,31 @@ impl Warned {
             }
             is_news
         });
+    }
+}
+
+/// The errors of a tape's requests. Each report takes a reading of the whole request, so one that
+/// stays in a growing history would make the work grow with the square of its length.
+#[derive(Debug, Default)]
+pub(super) struct Lasting {
+    times: HashMap<(&'static str, (String, String)), usize>,
+    /// The rules that are no longer run.
+    pub dropped: Vec<&'static Rule>,
+}
+
+impl Lasting {
+    /// Counts one request's errors, and has the last report of a rule say that it is the last.
+    pub fn count(&mut self, findings: &mut [Finding]) {
+        for error in findings.iter_mut().filter(|it| it.is_error()) {
+            let times = self.times.entry((error.rule.id, key(error))).or_default();
+            *times += 1;
+            if *times == MOST_OF_A_KIND && !self.dropped.contains(&error.rule) {
+                self.dropped.push(error.rule);
+                error.message += &format!(
+                    "; after {MOST_OF_A_KIND} requests with this fault, the rule is not run on the rest"
+                );
+            }
+        }
     }
 }
 

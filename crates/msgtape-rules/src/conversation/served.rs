@@ -8,7 +8,7 @@ use msgtape_protocol::{Block, BlockEnd, BlockKind, BlockRef, Delta, Event, Liste
 
 use super::origins::Key;
 use super::prefix::{History, Prefix};
-use super::{digest, threads};
+use super::{digest, sealed, threads};
 use crate::request::{Role, View};
 use crate::response::{Cursor, Spot};
 use crate::shape::is_scrubbed;
@@ -25,6 +25,8 @@ pub(super) struct Served {
     text: Id,
     pub thinking: Vec<Thinking>,
     pub advice: Vec<Advice>,
+    /// What else must come back unchanged, and where it is.
+    pub sealed: Vec<(Key, Spot)>,
     /// Its calls, to the client and to the server.
     pub calls: Vec<Id>,
     pub client_calls: Vec<ClientCall>,
@@ -32,6 +34,7 @@ pub(super) struct Served {
     pub may_lack_calls: bool,
     /// Whether a model declined in it. The server then keeps no thread that ends here.
     pub was_declined: bool,
+    was_paused: bool,
     /// Where its id is.
     pub id_at: Spot,
     /// Its server calls without a result, by id, and whether each is to the advisor.
@@ -102,10 +105,13 @@ impl Served {
         self.pending.clear();
     }
 
-    /// Each key, with the index of the thinking block or advisor result that it belongs to.
+    /// Each key, with the index of the thinking block, advisor result or sealed value that it belongs to.
     pub fn keys(&self) -> Vec<(Key, usize)> {
         let mut keys = Vec::from_iter(self.id.map(|id| (Key::MessageId(id), 0)));
         keys.extend(self.advice.iter().enumerate().map(|(at, it)| (Key::Advice(it.call), at)));
+        keys.extend(self.sealed.iter().enumerate().map(|(at, (key, _))| (*key, at)));
+        let paused = self.client_calls.iter().filter(|_| self.was_paused);
+        keys.extend(paused.map(|call| (Key::PausedCall(Id::of(&call.id)), 0)));
         if self.thinking.is_empty() {
             return keys;
         }
@@ -164,6 +170,7 @@ impl Listener for Reader {
             Event::Text { text, .. } => self.text.push_str(text),
             Event::Round(round) => {
                 self.served.is_complete = round.complete;
+                self.served.was_paused = round.stop_reason.as_deref() == Some("pause_turn");
                 if round.stop_reason.as_deref() == Some("refusal") {
                     self.served.decline();
                 }
@@ -190,6 +197,7 @@ impl Listener for Reader {
         let text = (at.kind == BlockKind::Thinking)
             .then(|| start.text("thinking").unwrap_or_default().into());
         self.open.push((at.ordinal, spot, text));
+        self.served.sealed.extend(sealed::keys(start).into_iter().map(|key| (key, spot)));
         if at.kind == BlockKind::Fallback {
             self.served.decline();
         } else if at.kind == BlockKind::AdvisorResult {

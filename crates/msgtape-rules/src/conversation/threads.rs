@@ -79,7 +79,7 @@ pub(super) fn check(origins: &Origins, request: &View<'_>, report: &mut Report<'
             let draft = report.add(&FIXED_FIELD_CHANGED, request.root.get(key).unwrap_or(at), text);
             draft.fill("{field}", key).error_code("thread_fingerprint_mismatch");
         }
-        check_results(request, origin, report);
+        check_results(origins, request, origin, report);
     }
 }
 
@@ -89,7 +89,7 @@ pub(super) fn continued<'a>(origins: &'a Origins, request: &View<'_>) -> Option<
     origins.origin(Key::MessageId(id)).filter(|origin| origin.served.is_complete)
 }
 
-fn check_results(request: &View<'_>, origin: &Origin, report: &mut Report<'_>) {
+fn check_results(origins: &Origins, request: &View<'_>, origin: &Origin, report: &mut Report<'_>) {
     let Some((first, blocks)) = request.turns().find(|(first, _)| first.role != Role::System)
     else {
         return;
@@ -114,10 +114,16 @@ fn check_results(request: &View<'_>, origin: &Origin, report: &mut Report<'_>) {
         }
     }
     let is_open = |call: &&ClientCall| !call.is_declined && unanswered.contains(call.id.as_str());
-    if let Some(ClientCall { id, at, .. }) = calls.iter().find(is_open) {
+    let certain = calls.iter().filter(is_open).find(|call| !origins.was_paused(&call.id));
+    if let Some(ClientCall { id, at, .. }) = certain.or_else(|| calls.iter().find(is_open)) {
         let text =
             format_args!("the call `{id}` of the response that this continues has no result");
-        let draft = report.add(&client_calls::CALL_WITHOUT_RESULT, first.json, text);
+        let draft = report.add_if_certain(
+            certain.is_some(),
+            &client_calls::CALL_WITHOUT_RESULT,
+            first.json,
+            text,
+        );
         let made_at = origin.place(at.unwrap_or(origin.served.id_at));
         draft.earlier_at(made_at).fill_message("{turn}", first.json).fill("{ids}", id);
     }

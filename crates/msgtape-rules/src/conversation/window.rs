@@ -50,11 +50,9 @@ impl Memory {
             keys.iter().map(id).fold(start, Id::then)
         };
         let header = |name| context.header(name).map(Id::of).unwrap_or_default();
-        let path = Id::of(&context.request.path).then(Id::of([
-            u8::from(context.is_live),
-            context.platform() as u8,
-            context.allowed.len() as u8,
-        ]));
+        let path = Id::of(&context.request.path)
+            .then(Id::of([u8::from(context.is_live), context.platform() as u8]));
+        let path = context.allowed.iter().map(|rule| Id::of(rule.id)).fold(path, Id::then);
         let call = path.then(header("anthropic-version")).then(header("anthropic-beta"));
         let settings = ids(call, &["model", "anthropic_beta"]);
         let vouched = [

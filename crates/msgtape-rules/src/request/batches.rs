@@ -57,7 +57,7 @@ fn check_params(
     if let Some(setting) = stream.or(params.non_null("thread")) {
         report.add(&INVALID_ITEM, setting, "an item of a batch cannot use this");
     }
-    for mut finding in super::check(&View::new(params, context)) {
+    for mut finding in super::check_request(params, context) {
         if finding.at.body == Body::Request
             && has_room(&report.findings, finding.rule, finding.severity)
         {

@@ -1,4 +1,4 @@
-//! Anthropic's own tools: code execution, web tools, computer use and the MCP connector.
+//! Anthropic's own tools: code execution, computer use and the MCP connector.
 
 use std::collections::HashSet;
 
@@ -63,15 +63,6 @@ rules! {
         example: CHAT ["4096," => "4096,\n  'container': {'skills': [{'type': 'anthropic', 'skill_id': 'xlsx'}]},\n  'tools': [{'type': 'code_execution_20250825', 'name': 'code_execution'}],"],
             "  'tools': [{'type': 'code_execution_20250825', 'name': 'code_execution'}],\n" => "",
     }
-    DOMAIN_LISTS: Warning "conflicting-domain-lists" {
-        summary: "A web tool has both `allowed_domains` and `blocked_domains`.",
-        cause: "Two settings are passed on without a look at each other.",
-        cure: "Send one of the lists.",
-        evidence: [Sdk],
-        refusal: 400 "{tool}: `allowed_domains` cannot be used alongside `blocked_domains`",
-        example: CHAT ["4096," => "4096, 'tools': [\n    {'type': 'web_search_20250305', 'name': 'web_search', 'allowed_domains': ['example.com']}],"],
-            "com']" => "com'], 'blocked_domains': ['example.org']",
-    }
     MCP_MISMATCH: Error "mcp-server-unpaired" {
         summary: "An MCP server has no `mcp_toolset` in `tools`, or a toolset names no server.",
         cause: "The request is in the form of the first MCP beta, which had no toolsets. A toolset \
@@ -94,12 +85,6 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
         check_type(request, tool, report);
         if is_called_from_code(tool) {
             check_called_from_code(request, tool, report);
-        }
-        let list = |key| tool.get(key).filter(|list| list.items().next().is_some());
-        if let Some((allowed, blocked)) = list("allowed_domains").zip(list("blocked_domains")) {
-            report
-                .add(&DOMAIN_LISTS, blocked, "the tool has both lists of domains")
-                .earlier(allowed);
         }
     }
     check_code_tool(request, report);

@@ -35,6 +35,17 @@ rules! {
             "'14:20'" => "'14:20', 'cache_control': {'type': 'ephemeral', 'ttl': '1h'}"
         ], "'object'}, 'cache_control': {'type': 'ephemeral', 'ttl': '1h'}" => "'object'}, 'cache_control': {'type': 'ephemeral'}",
     }
+    TTL_MISMATCH: Error "cache-ttl-mismatch" {
+        summary: "The top-level `cache_control` and that of the last block have different lives.",
+        cause: "Automatic caching was turned on in a client or behind a gateway that marks the last block itself.",
+        cure: "Give both the same `ttl`, or send one of them.",
+        evidence: [Observed],
+        refusal: 400 "Top-level cache_control has ttl='{top}' but the target block already has cache_control with ttl='{own}'. When both are specified on the same block, they must have matching TTLs.",
+        example: TOOL_LOOP [
+            "4096," => "4096, 'cache_control': {'type': 'ephemeral'},",
+            "'14:20'" => "'14:20', 'cache_control': {'type': 'ephemeral'}"
+        ], "'ephemeral'}," => "'ephemeral', 'ttl': '1h'},",
+    }
     CACHED_EMPTY_TEXT: Error "cache-control-on-empty-text" {
         summary: "An empty text block has `cache_control`.",
         cause: "The last block is marked without a look at what it holds.",
@@ -45,12 +56,21 @@ rules! {
             "'Hi'" => "''",
     }
     NESTED_BREAKPOINT: Error "cache-control-inside-result" {
-        summary: "A block inside a `tool_result` has `cache_control`, and so has the result or another of its blocks.",
-        cause: "Every part of a message is marked. A single mark that is not on the last block is a warning.",
+        summary: "A block inside a `tool_result` has `cache_control`, but is not its last, or the result has one too.",
+        cause: "Every part of a message is marked, or a reminder was appended after the marked block.",
         cure: "Mark the `tool_result` itself.",
         evidence: [Observed],
         refusal: 400 "{path}: cache_control may not be specified within `tool_result.content`. Instead, place it directly on `tool_result`",
         example: TOOL_LOOP ["'14:20'" => "[{'type': 'text', 'text': '14:20'}], 'cache_control': {'type': 'ephemeral'}"],
+            "'14:20'" => "'14:20', 'cache_control': {'type': 'ephemeral'}",
+    }
+    BREAKPOINT_IN_SOURCE: Warning "cache-control-inside-document" {
+        summary: "A block inside a `document` or a `search_result` has `cache_control`.",
+        cause: "The last text block is marked, however deep it lies.",
+        cure: "Mark the document or the search result itself.",
+        evidence: [Docs("build-with-claude/prompt-caching")],
+        refusal: 400 "{place}: a part of a block cannot be cached",
+        example: CHAT ["'When is high tide?'" => "[{'type': 'document', 'source': {'type': 'content', 'content': [\n      {'type': 'text', 'text': '14:20'}]}}]"],
             "'14:20'" => "'14:20', 'cache_control': {'type': 'ephemeral'}",
     }
 }
@@ -61,6 +81,10 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
     for result in request.blocks.iter().filter(|block| block.kind == Type::ToolResult) {
         check_inside(result.json, report);
     }
+    let sources =
+        request.blocks.iter().filter(|it| matches!(it.kind, Type::Other | Type::ToolResult));
+    sources.flat_map(|block| block.with_parts()).for_each(|part| check_source(part, report));
+    check_automatic(request, report);
     let breakpoints = breakpoints(request);
     if let Some(excess) = breakpoints.get(MOST_BREAKPOINTS) {
         let count = breakpoints.len();
@@ -87,13 +111,46 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
 }
 
 fn check_inside(result: Json<'_>, report: &mut Report<'_>) {
-    let is_marked = |holder: Json<'_>| holder.non_null("cache_control").is_some();
     let mut parts = result.list("content");
     let Some(mark) = parts.find_map(|part| part.non_null("cache_control")) else { return };
-    let is_repeated = is_marked(result) || parts.clone().any(is_marked);
-    if is_repeated || parts.next().is_some() {
-        let text = "a cache breakpoint can only be at the end of a result";
-        report.add_if_certain(is_repeated, &NESTED_BREAKPOINT, mark, text);
+    if result.non_null("cache_control").is_some() || parts.next().is_some() {
+        report.add(
+            &NESTED_BREAKPOINT,
+            mark,
+            "a cache breakpoint can only be at the end of a result",
+        );
+    }
+}
+
+fn check_source(block: Json<'_>, report: &mut Report<'_>) {
+    let holder = if block.is_type("document") { block.get("source") } else { Some(block) };
+    let mut parts = holder.into_iter().flat_map(|holder| holder.list("content"));
+    if (block.is_type("document") || block.is_type("search_result"))
+        && let Some(mark) = parts.find_map(|part| part.non_null("cache_control"))
+    {
+        report.add(
+            &BREAKPOINT_IN_SOURCE,
+            mark,
+            "a part of a document or a search result cannot be cached",
+        );
+    }
+}
+
+fn check_automatic(request: &View<'_>, report: &mut Report<'_>) {
+    let last = request.blocks.last().and_then(|last| last.json.non_null("cache_control"));
+    if let Some((automatic, explicit)) = request.root.non_null("cache_control").zip(last)
+        && lasts_an_hour(automatic) != lasts_an_hour(explicit)
+    {
+        let ttl = |mark| if lasts_an_hour(mark) { "1h" } else { "5m" };
+        report
+            .add(
+                &TTL_MISMATCH,
+                explicit,
+                "the top-level `cache_control` gives this block another `ttl`",
+            )
+            .earlier(automatic)
+            .fill("{top}", ttl(automatic))
+            .fill("{own}", ttl(explicit));
     }
 }
 

@@ -18,7 +18,8 @@ rules! {
 
     CALL_WITHOUT_RESULT: Error "tool-use-without-result" {
         summary: "A `tool_use` has no `tool_result` in the next user message.",
-        cause: "The user interrupted the tool, the tool crashed, or trimming the history took the result.",
+        cause: "The user interrupted the tool, the tool crashed, or trimming the history took the result. \
+                It is a warning for a call in a paused turn, which the official tool runner leaves unanswered.",
         cure: "Answer every call, with `is_error` if it did not run.",
         evidence: [Observed, Issue("letta-ai/letta/issues/3308")],
         refusal: 400 UNANSWERED,
@@ -98,16 +99,22 @@ struct Call<'a> {
     state: State,
 }
 
-#[derive(Default)]
 struct Calls<'a> {
     by_id: HashMap<Cow<'a, str>, Call<'a>>,
     /// Those of the latest assistant turn, in order.
     latest: Vec<Cow<'a, str>>,
+    /// Whether the call with this id, at this place, may be from a turn that the server paused.
+    may_be_paused: &'a dyn Fn(&str, Json<'_>) -> bool,
 }
 
-pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
+pub(super) fn check(
+    request: &View<'_>,
+    was_paused: &dyn Fn(&str) -> bool,
+    report: &mut Report<'_>,
+) {
     check_ids(request, report);
-    let mut calls = Calls::default();
+    let may_be_paused = &|id: &str, at: Json<'_>| was_paused(id) || looks_paused(request, at);
+    let mut calls = Calls { by_id: HashMap::new(), latest: Vec::new(), may_be_paused };
     // The calls that a thread's first results answer are on the server.
     let mut answers_a_thread = request.continued_thread().is_some();
     for (first, blocks) in request.turns() {
@@ -131,6 +138,14 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
 fn is_paused(request: &View<'_>) -> bool {
     let last = request.blocks.last().filter(|block| block.role == Role::Assistant);
     last.is_some_and(|block| matches!(block.kind, Type::ServerCall | Type::ServerResult))
+}
+
+/// Whether the message around `at` used a server tool, and the user did not speak after it.
+fn looks_paused(request: &View<'_>, at: Json<'_>) -> bool {
+    let next = request.messages.partition_point(|it| it.json.span().start < at.span().start);
+    let blocks = request.blocks_of(&request.messages[next - 1]);
+    blocks.iter().any(|block| matches!(block.kind, Type::ServerCall | Type::ServerResult))
+        && request.messages.get(next).is_none_or(|next| next.role == Role::Assistant)
 }
 
 fn check_trailing_text(blocks: &[Block<'_>], report: &mut Report<'_>) {
@@ -234,10 +249,11 @@ impl<'a> Calls<'a> {
 
     fn close(&mut self, report: &mut Report<'_>) {
         let unanswered = self.take_unanswered();
-        if let Some((id, at)) = unanswered.first() {
+        let certain = unanswered.iter().find(|(id, at)| !(self.may_be_paused)(id, *at));
+        if let Some((id, at)) = certain.or(unanswered.first()) {
             let ids: Vec<_> = unanswered.iter().map(|(id, _)| &**id).collect();
             let text = format_args!("the call `{id}` has no result in the next message");
-            let draft = report.add(&CALL_WITHOUT_RESULT, *at, text);
+            let draft = report.add_if_certain(certain.is_some(), &CALL_WITHOUT_RESULT, *at, text);
             draft.fill_message("{turn}", *at).fill("{ids}", ids.join(", "));
         }
     }

@@ -48,7 +48,7 @@ rules! {
         summary: "A request uses a beta feature without naming it in `anthropic-beta`.",
         cause: "A gateway dropped the header, or the client turned the advisor off while its blocks \
                 are still in the history. It is a warning in a recording, and for context management, \
-                fallbacks, MCP servers, task budgets and `output_format`.",
+                fallbacks, MCP servers and task budgets.",
         cure: "Send the beta that the finding names.",
         evidence: [Docs("api/beta-headers"), Docs("agents-and-tools/tool-use/advisor-tool")],
         refusal: 400 "{path}: Extra inputs are not permitted",
@@ -62,7 +62,8 @@ rules! {
 /// A pointer into the request, the value there if only one needs the beta, and the beta.
 type BetaField = (&'static str, Option<&'static str>, &'static str);
 
-const BETA_FIELDS: [BetaField; 5] = [
+const BETA_FIELDS: [BetaField; 6] = [
+    ("/output_format", None, "structured-outputs-2025-11-13"),
     ("/thread", None, "message-threads-2026-08-12"),
     ("/resumption", None, "resumption-2026-10-08"),
     ("/thinking/block_binding", None, "thinking-binding-controls-2026-08-01"),
@@ -71,12 +72,11 @@ const BETA_FIELDS: [BetaField; 5] = [
 ];
 
 /// Features that several betas have opened, or that may have left beta since.
-const OLDER_BETA_FIELDS: [BetaField; 5] = [
+const OLDER_BETA_FIELDS: [BetaField; 4] = [
     ("/compaction", None, "compact-2026-09-04"),
     ("/fallbacks", None, "server-side-fallback-2026-07-01"),
     ("/mcp_servers/0", None, "mcp-client-2025-11-20"),
     ("/output_config/task_budget", None, "task-budgets-2026-03-13"),
-    ("/output_format", None, "structured-outputs-2025-11-13"),
 ];
 
 pub(super) fn check(context: &RequestContext<'_>) -> Vec<Finding> {
@@ -135,7 +135,12 @@ pub(super) fn check_betas(request: &View<'_>, report: &mut Report<'_>) {
         if let Some(value) = request.root.pointer(pointer).filter(used)
             && lacks(beta)
         {
-            report.add_if_certain(is_certain, &MISSING_BETA, value, needs(beta));
+            let draft = report.add_if_certain(is_certain, &MISSING_BETA, value, needs(beta));
+            if pointer == "/output_format" {
+                draft.api_text(
+                    "output_format: This field is deprecated. Use 'output_config.format' instead.",
+                );
+            }
         }
     }
     for edit in compaction::edits(request) {

@@ -45,30 +45,13 @@ rules! {
     }
     BLOCK_IN_WRONG_ROLE: Error "block-in-wrong-role" {
         summary: "A block is in a message of a role that cannot hold it.",
-        cause: "Thinking or a tool call went into a user message, or a tool result, an image or a \
+        cause: "Thinking, a tool call or a tool change went into a user message, or a tool result, an image or a \
                 search result into an assistant message. Version `2026-10-21` also refuses documents from the assistant and citations \
                 from the user.",
         cure: "Keep a reply's blocks in its assistant message, and answer calls in the next user message.",
         evidence: [Observed, Docs("api/migration-2026-10-21")],
         refusal: 400 "{message}.content: {type} blocks may only be in `{role}` messages",
         example: TOOL_LOOP, "'user'" => "'assistant'",
-    }
-    SYSTEM_UNSUPPORTED: Error "system-message-unsupported" {
-        summary: "`messages` holds the role `system`, which this model does not take.",
-        cause: "The history is in OpenAI's form, or was written for a newer model.",
-        cure: "Move the text to the top-level `system`.",
-        evidence: [Observed],
-        refusal: 400 "{message}: role 'system' is not supported on this model",
-        example: CHAT, "tide?'}" => "tide?'},\n    {'role': 'system', 'content': 'Use UTC.'}",
-    }
-    SYSTEM_MISPLACED: Error "system-message-misplaced" {
-        summary: "A `system` message is not between a user message and the reply to it.",
-        cause: "It was put first, or before the next user message.",
-        cure: "Put it after the user message. The opening prompt belongs in the top-level `system`.",
-        evidence: [Docs("build-with-claude/mid-conversation-system-messages"), Observed],
-        refusal: 400 "{message}: role 'system' must follow a 'user' message",
-        example: CHAT ["sonnet-4-6" => "opus-5"],
-            "{'role'" => "{'role': 'system', 'content': 'Use UTC.'},\n    {'role'",
     }
     PREFILL_UNSUPPORTED: Error "prefill-unsupported" {
         summary: "The last message is from the assistant, and the model takes no prefill.",
@@ -114,17 +97,6 @@ rules! {
         example: STRICT ["sonnet-4-6" => "haiku-4-5"],
             "tide?'}" => "tide?'},\n    {'role': 'assistant', 'content': 'At'}",
     }
-    SYSTEM_CONTENT: Error "invalid-system-message" {
-        summary: "A `system` message is empty, or holds a block other than text and tool changes.",
-        cause: "A reminder with an attachment was given the role `system`.",
-        cure: "Put the attachment in the user message, and leave out an empty message.",
-        evidence: [Sdk, Observed],
-        refusal: 400 "{message}: role 'system' supports text, tool_addition, and tool_removal blocks only",
-        example: CHAT [
-            "sonnet-4-6" => "opus-5",
-            "tide?'}" => "tide?'},\n    {'role': 'system', 'content': [{'type': 'text', 'text': 'Use UTC.'}]}"
-        ], "'text', 'text': 'Use UTC.'" => "'image', 'source': {'type': 'file', 'file_id': 'file_1'}",
-    }
 }
 
 pub(crate) const MOST_MESSAGES: usize = 100_000;
@@ -149,9 +121,6 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
         if !(is_prefill && request.resumes_by_token()) {
             check_text(blocks.iter().copied(), "messages", is_prefill, report);
         }
-        if message.role == Role::System {
-            check_system_content(blocks, report);
-        }
         if let Some((block, what, role)) =
             blocks.iter().find_map(|block| misplaced(request, *block))
         {
@@ -164,10 +133,12 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
                 draft.api_text(
                     "{message}.content: 'image' blocks are not permitted within assistant turns.",
                 );
+            } else if role == "system" {
+                draft.api_text("{message}.content: 'tool_addition'/'tool_removal' blocks are only permitted within role: \"system\" messages");
             }
         }
     }
-    check_system_messages(request, report);
+    super::system_messages::check(request, report);
     if request.context.endpoint == Endpoint::Messages
         && !report.has_finding_of(&BLOCK_IN_WRONG_ROLE)
     {
@@ -179,13 +150,7 @@ fn add_empty(message: &Message<'_>, report: &mut Report<'_>) {
     let at = message.json.get("content").unwrap_or(message.json);
     if message.role == Role::User {
         report.add(&EMPTY_MESSAGE, at, "the user message is empty");
-    } else if message.role == Role::System {
-        if message.json.non_null("output_config").is_none() {
-            report
-                .add(&SYSTEM_CONTENT, at, "the system message is empty")
-                .api_text("{message}: system content must contain at least one block");
-        }
-    } else {
+    } else if message.role == Role::Assistant {
         report.add_if_certain(false, &EMPTY_MESSAGE, at, "the message is empty").api_text(
             "{message}: all messages must have non-empty content except for the optional final assistant message",
         );
@@ -228,6 +193,9 @@ fn misplaced<'a>(request: &View<'_>, block: Block<'a>) -> Option<(Json<'a>, Stri
         (Role::User, Type::ServerResult) if block.json.is_type("advisor_tool_result") => {
             ("`advisor_tool_result`".into(), "assistant")
         }
+        (Role::User, Type::Other) if block.is_tool_change() => {
+            (format!("`{}`", block.type_name()), "system")
+        }
         (Role::Assistant, Type::ToolResult) => ("`tool_result`".into(), "user"),
         (Role::Assistant, Type::Other)
             if block.json.is_type("image") || block.json.is_type("search_result") =>
@@ -245,47 +213,6 @@ fn misplaced<'a>(request: &View<'_>, block: Block<'a>) -> Option<(Json<'a>, Stri
         _ => return None,
     };
     Some((block.json, what, role))
-}
-
-fn check_system_content(blocks: &[Block<'_>], report: &mut Report<'_>) {
-    let is_refused = |block: &&Block<'_>| match block.kind {
-        Type::Other => block.json.is_type("image") || block.json.is_type("document"),
-        kind => kind != Type::Text,
-    };
-    if let Some(block) = blocks.iter().find(is_refused) {
-        let text = format_args!("a system message cannot hold `{}` blocks", block.type_name());
-        report.add(&SYSTEM_CONTENT, block.json, text);
-    }
-}
-
-fn check_system_messages(request: &View<'_>, report: &mut Report<'_>) {
-    let mut turns = request.turns().peekable();
-    // What a thread holds before its new turn is unknown.
-    let mut may_follow = request.continued_thread().is_some();
-    while let Some((first, blocks)) = turns.next() {
-        // A message that only changes the effort has no text to place.
-        if first.role == Role::System && !blocks.is_empty() {
-            let at = first.json.get("role").unwrap_or(first.json);
-            if let Some(model) = request.model.filter(|model| !model.system_messages) {
-                let text = format_args!("`{}` takes no `system` role in `messages`", model.id);
-                report.add(&SYSTEM_UNSUPPORTED, at, text);
-            } else if !may_follow {
-                report.add(
-                    &SYSTEM_MISPLACED,
-                    at,
-                    "the system message does not follow a user message",
-                );
-            } else if turns.peek().is_some_and(|(next, _)| next.role == Role::User) {
-                report
-                    .add(&SYSTEM_MISPLACED, at, "the system message is followed by a user message")
-                    .api_text("{message}: role 'system' must precede an 'assistant' message or end the array");
-            }
-        }
-        may_follow = first.role == Role::User
-            || blocks
-                .last()
-                .is_some_and(|block| matches!(block.kind, Type::ServerResult | Type::Compaction));
-    }
 }
 
 fn check_prefill(request: &View<'_>, report: &mut Report<'_>) {

@@ -71,7 +71,7 @@ rules! {
         example: CHAT ["4096," => "4096, 'temperature': 1,"], "1," => "1, 'top_p': 1,",
     }
     PARAMETER_UNSUPPORTED: Error "parameter-unsupported" {
-        summary: "The model has no `inference_geo`, or no fast mode.",
+        summary: "The model has no `inference_geo`, fast mode or task budget.",
         cause: "One setting is shared by several models.",
         cure: "Leave the parameter out for this model.",
         evidence: [Observed],
@@ -118,7 +118,16 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
             draft.api_text("This model does not support the effort parameter.");
         }
     }
-    if let Some(total) = request.root.pointer("/output_config/task_budget/total") {
+    let budget = request.root.get("output_config").and_then(|it| it.non_null("task_budget"));
+    if let Some((model, budget)) = request.model_without(ModelFeature::TaskBudget).zip(budget) {
+        report
+            .add(
+                &PARAMETER_UNSUPPORTED,
+                budget,
+                format_args!("`{}` takes no task budget", model.id),
+            )
+            .api_text("This model does not support user-configurable task budgets.");
+    } else if let Some(total) = budget.and_then(|budget| budget.get("total")) {
         let text = "`task_budget.total` must be at least 20,000 tokens for this model.";
         check_at_least(total, LEAST_TASK_BUDGET, text, report);
     }

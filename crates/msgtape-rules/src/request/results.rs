@@ -33,17 +33,6 @@ rules! {
         refusal: 400 "Tool definitions/code execution functions cannot be mixed with other content",
         example: SEARCHED, "'get_tide'}" => "'get_tide'},\n      {'type': 'text', 'text': 'Loaded.'}",
     }
-    BROWSER_STATE: Error "browser-state-misplaced" {
-        summary: "A `browser_state` block is in the result of a call that is not the browser toolset's.",
-        cause: "The result's `toolset_name` was lost, or a custom tool copies the toolset's form.",
-        cure: "Send the call's `toolset_name` with its result.",
-        evidence: [Sdk, Observed],
-        refusal: 400 "{place}: a browser_state block is only accepted on a tool_result answering a browser toolset member tool_use",
-        example: TOOL_LOOP [
-            "'input': {}" => "'input': {}, 'toolset_name': 'browser'",
-            "'14:20'" => "[{'type': 'browser_state', 'tabs': []}], 'toolset_name': 'browser'"
-        ], ", 'toolset_name': 'browser'" => "", ", 'toolset_name': 'browser'" => "",
-    }
     INVALID_STATUS: Warning "invalid-result-status" {
         summary: "A result has both `status` and `is_error`, or is `running` with no wait tool in `tools`.",
         cause: "A tool that runs in the background was added to an ordinary tool loop.",
@@ -61,7 +50,7 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
         if is_set(result, "is_error") {
             check_error(result, report);
         }
-        check_parts(request, result, report);
+        check_parts(result, report);
         let Some(status) = result.non_null("status") else { continue };
         if result.non_null("is_error").is_some() {
             report.add(&INVALID_STATUS, result, "the result has both `status` and `is_error`");
@@ -95,7 +84,7 @@ fn check_error(result: Json<'_>, report: &mut Report<'_>) {
     }
 }
 
-fn check_parts(request: &View<'_>, result: Json<'_>, report: &mut Report<'_>) {
+fn check_parts(result: Json<'_>, report: &mut Report<'_>) {
     let parts = result.list("content");
     for name in ["tool_reference", "search_result"] {
         if let Some(alone) = parts.clone().find(|part| part.is_type(name))
@@ -115,16 +104,6 @@ fn check_parts(request: &View<'_>, result: Json<'_>, report: &mut Report<'_>) {
             report
                 .add(&messages::EMPTY_TEXT, text, "the text block is empty")
                 .fill("{section}", "messages");
-        } else if part.is_type("browser_state") && !may_answer_a_toolset(request, result) {
-            report.add(&BROWSER_STATE, part, "the result does not answer the browser toolset");
         }
     }
-}
-
-fn may_answer_a_toolset(request: &View<'_>, result: Json<'_>) -> bool {
-    let is_toolset =
-        |tool: Json<'_>| tool.text("type").is_some_and(|it| it.starts_with("browser_"));
-    result.non_null("toolset_name").is_some()
-        || request.continued_thread().is_some()
-        || request.root.list("tools").any(is_toolset)
 }

@@ -37,11 +37,11 @@ pub(super) const ROLE: Shape = Only(&["user", "assistant"]);
 
 pub(super) const MESSAGE: Shape = object! {
     { role: ROLE, content: TextOr(&List(&BLOCK)) }
-    [id model stop_reason stop_sequence usage cache_control tool_calls tool_call_id name reasoning_content]
+    [id model stop_reason stop_sequence usage cache_control tool_calls tool_call_id name reasoning_content clear_at]
 };
 
 pub(super) const SYSTEM_MESSAGE: Shape = object! {
-    { role: Text } { content: TextOr(&List(&BLOCK)), clear_at: Text, output_config: OUTPUT }
+    { role: Text } { content: TextOr(&List(&BLOCK)), clear_at: Known(&["next_user_message", "never"]), output_config: OUTPUT }
 };
 
 const BLOCK: Shape = Tagged(&[
@@ -210,14 +210,20 @@ const COMPACTION: Shape = object! {
     {} { content: Text, encrypted_content: Text, signature: Text, tool_changes: Any, cache_control: CACHE }
 };
 
-const TOOL_CHANGE: Shape = object! { { tool: Map } { cache_control: CACHE } };
+const TOOL_CHANGE: Shape = object! { { tool: CHANGED_TOOL } { cache_control: CACHE } };
+
+const CHANGED_TOOL: Shape = Tagged(&[
+    ("tool_reference", object! { { name: Text } }),
+    ("tool_definition", object! { { definition: TOOL } }),
+    ("mcp_", Map),
+]);
 
 const SYSTEM: Shape = NotNull(&TextOr(&List(&ONLY_TEXT)));
 
 const ONLY_TEXT: Shape = Tagged(&[("text", TEXT), ("image", Foreign), ("document", Foreign)]);
 
 const CACHE: Shape =
-    Tagged(&[("ephemeral", object! { {} { ttl: Only(&["5m", "1h"]), scope: Text } })]);
+    Tagged(&[("ephemeral", object! { {} { ttl: NotNull(&Only(&["5m", "1h"])), scope: Text } })]);
 
 /// One of Anthropic's tools: its fixed name, then its own required and optional fields.
 macro_rules! builtin {
@@ -234,7 +240,9 @@ macro_rules! builtin {
     };
 }
 
-const TOOLS: Shape = NotNull(&List(&Tagged(&[
+const TOOLS: Shape = NotNull(&List(&TOOL));
+
+const TOOL: Shape = Tagged(&[
     ("", CUSTOM_TOOL),
     ("custom", CUSTOM_TOOL),
     ("advisor_", ADVISOR_TOOL),
@@ -275,7 +283,7 @@ const TOOLS: Shape = NotNull(&List(&Tagged(&[
     ),
     ("web_search", Foreign),
     ("function", Foreign),
-])));
+]);
 
 const CUSTOM_TOOL: Shape = object! {
     { name: Text, input_schema: Any }
@@ -298,7 +306,7 @@ const TOOL_CHOICE: Shape = Tagged(&[
     ("auto", object! { {} { disable_parallel_tool_use: Boolean } }),
     ("any", object! { {} { disable_parallel_tool_use: Boolean } }),
     ("tool", object! { { name: Text } { disable_parallel_tool_use: Boolean } }),
-    ("none", object! { {} }),
+    ("none", object! { {} [disable_parallel_tool_use] }),
     ("function", Foreign),
     ("required", Foreign),
 ]);

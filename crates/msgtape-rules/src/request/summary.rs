@@ -25,6 +25,7 @@ pub(crate) struct Summary {
     /// Whether each cache breakpoint lasts an hour. One too many is enough to know of.
     pub breakpoints: Vec<bool>,
     pub adds_tools: bool,
+    pub may_hold_pages: bool,
     pub media: media::Tally,
     pub compactions: usize,
     pub has_signed_compaction: bool,
@@ -49,6 +50,7 @@ impl Summary {
             self.signed.push(*block);
             block.with_parts().for_each(|part| self.media.add(part));
             self.has_signed_compaction |= block.is_signed_compaction();
+            self.may_hold_pages |= block.may_hold_pages();
             self.adds_tools |= block.adds_tools();
             if self.breakpoints.len() <= caching::MOST_BREAKPOINTS {
                 self.breakpoints.extend(block.breakpoint().map(caching::lasts_an_hour));

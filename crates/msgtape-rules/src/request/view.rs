@@ -240,6 +240,16 @@ impl<'a> Block<'a> {
         mark(self.json).or_else(|| parts?.filter_map(mark).last())
     }
 
+    /// Whether later text may cite a web page in it.
+    pub fn may_hold_pages(self) -> bool {
+        matches!(self.kind, Type::ServerResult | Type::Compaction)
+    }
+
+    pub fn is_tool_change(self) -> bool {
+        self.kind == Type::Other
+            && (self.json.is_type("tool_addition") || self.json.is_type("tool_removal"))
+    }
+
     /// Whether it can bring tools that `tools` does not name.
     pub fn adds_tools(self) -> bool {
         self.role != Role::User && self.json.is_type("tool_addition")

@@ -16,6 +16,8 @@ const CALL: &str = "{'type':'tool_use','id':'toolu_#','name':'get_tide','input':
 const ASK: &str = "{'type':'server_tool_use','id':'srvtoolu_#','name':'advisor','input':{}}";
 const ADVICE: &str = "{'type':'advisor_tool_result','tool_use_id':'srvtoolu_#',\
     'content':{'type':'advisor_result','text':'Wait.'}}";
+const CITED: &str = "{'type':'text','text':'Words #','citations':[{'type':'web_search_result_location',\
+    'url':'https://example.com','cited_text':'14:20','encrypted_index':'aW5k'}]}";
 const COMPACTION: &str = "{'type':'compaction','content':'So far'}";
 
 const REPLIES: &[&[&str]] = &[
@@ -27,6 +29,7 @@ const REPLIES: &[&[&str]] = &[
     &[TEXT],
     &[COMPACTION, TEXT],
     &[ASK, CALL],
+    &[CITED],
 ];
 
 const SETTINGS: &[&str] = &[
@@ -49,6 +52,7 @@ const EDITS: &[(&str, &str)] = &[
     ("'content':'14:20'", "'content':'14:20','status':'running'"),
     ("'role':'assistant'", "'role':'user'"),
     ("'role':'user'", "'role':'system'"),
+    ("'name':'get_tide','input'", "'toolset_name':'browser','name':'list_tabs','input'"),
     ("'Wait.'", "'Edited'"),
     ("'Be brief.'", "'Edited'"),
     ("'Be brief.'", "' '"),
@@ -212,6 +216,23 @@ fn a_warning_is_given_once_and_an_error_each_time() {
     let twice = |id| verdicts(&checked(&read(&failing(id, &[]).repeat(2))).concat());
     assert_eq!(twice("unknown-field"), ["warning unknown-field"]);
     assert_eq!(twice("no-messages"), ["error no-messages"; 2]);
+}
+
+#[test]
+fn an_error_that_lasts_is_reported_twenty_times_and_hides_no_other() {
+    let turn =
+        |edit| Turn { reply: &[CALL], settings: None, edit, branch: None, reuses_ids: false };
+    let mut exchanges = play(SETTINGS[2], &vec![turn(None); 30]);
+    for exchange in &mut exchanges {
+        let body = exchange.request.body.as_ref().unwrap().bytes();
+        let body = str::from_utf8(&body).unwrap().replace(r#""Hi""#, r#"" ""#);
+        exchange.request = Request::messages(body.replace(r#"_id":"toolu_28"#, r#"_id":"other"#));
+    }
+    let findings = checked(&outlined(&exchanges)).concat();
+    assert_eq!(findings, checked(&exchanges).concat());
+    assert_eq!(verdicts(&findings[..20]), ["error whitespace-text-block"; 20]);
+    assert!(findings[19].message.ends_with("the rule is not run on the rest"));
+    assert_eq!(verdicts(&findings[20..]), ["error tool-result-without-call"]);
 }
 
 #[test]

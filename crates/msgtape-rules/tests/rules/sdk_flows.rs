@@ -66,6 +66,32 @@ fn a_paused_turn_goes_back_with_its_calls_unanswered() {
 }
 
 #[test]
+fn the_runner_never_answers_a_call_of_a_turn_that_paused_without_a_token() {
+    let (warning, error) = (["warning tool-use-without-result"], ["error tool-use-without-result"]);
+    let (paused, resumed) = (said(&[TEXT, &call(1)]), said(&[&call(2)]));
+    let history = |stop, answered| {
+        [
+            request("", &[ASK]) + &response(1, stop, &[TEXT, &call(1)]),
+            request("", &[ASK, &paused]) + &response(2, "tool_use", &[&call(2)]),
+            request("", &[ASK, &paused, &resumed, &results(answered)]),
+        ]
+    };
+    assert_finds(&history("pause_turn", &[2]).concat(), &warning);
+    assert_finds(&history("pause_turn", &[1]).concat(), &[warning[0], error[0]]);
+    assert_finds(&history("tool_use", &[1, 2]).concat(), &error);
+
+    let thread = request(CREATE, &[ASK])
+        + &response(1, "pause_turn", &[&call(1)])
+        + &request(&after(1), &[])
+        + &response(2, "tool_use", &[&call(2)]);
+    assert_finds(&(thread.clone() + &request(&after(2), &[&results(&[2])])), &warning);
+    assert_finds(&(thread + &request(&after(2), &[&results(&[1])])), &error);
+
+    let tools = "'tools': [{'type': 'web_search_20250305', 'name': 'web_search'}],";
+    assert_finds(&request(tools, &[ASK, &said(&[SEARCH, &call(1)])]), &warning);
+}
+
+#[test]
 fn calls_carry_across_a_resumed_thread() {
     let first = request(CREATE, &[ASK]) + &response(1, "max_tokens", &[&call(1)]);
     let second = request(&(after(1) + TOKEN), &[]) + &response(2, "max_tokens", &[&call(2)]);

@@ -78,7 +78,7 @@ fn a_result_is_judged_by_its_parts() {
     assert_each(id, old, "error empty-text-block", &["[{'type': 'text', 'text': ''}]"]);
     assert_each(id, old, "error tool-result-content-mixed", &[&format!("[{found}, {plain}]")]);
     assert_each(id, old, "error cache-control-inside-result", &[&format!("[{marked}, {marked}]")]);
-    assert_each(id, old, "warning cache-control-inside-result", &[&format!("[{marked}, {plain}]")]);
+    assert_each(id, old, "error cache-control-inside-result", &[&format!("[{marked}, {plain}]")]);
     assert_each(id, old, "warning invalid-result-status", &["'x', 'status': 'running'"]);
     assert_each(
         id,
@@ -110,7 +110,6 @@ fn settings_have_their_limits() {
         "error value-out-of-range",
         &[
             "'top_k': -5",
-            "'output_config': {'task_budget': {'type': 'tokens', 'total': 19999}}",
             "'context_management': {'edits': [{'type': 'compact_20260112', 'trigger': {'type': 'input_tokens', 'value': 9}}]}",
         ],
     );
@@ -228,4 +227,104 @@ fn the_requests_inside_a_batch_are_checked_and_the_batch_is_not_refused() {
     assert_eq!(finding.at.label, "requests.1.params.messages.0.content");
     assert_each("invalid-batch-item", "64", "warning invalid-batch-item", &["64, 'stream': true"]);
     assert_each("invalid-batch-item", "64", "", &["300000"]);
+}
+
+#[test]
+fn a_tool_change_names_a_tool_that_is_defined_by_then() {
+    let id = "tool-change-undefined";
+    let definition = "{'type': 'tool_addition', 'tool': {'type': 'tool_definition', \
+        'definition': {'name': 'get_wind', 'input_schema': {'type': 'object'}}}}";
+    let before = format!("[{definition}, {{'type': 'tool_removal'");
+    assert_finds(&failing(id, &[("[{'type': 'tool_removal'", &before)]), &[]);
+    let after = format!("'get_wind'}}}}, {definition}");
+    assert_finds(&failing(id, &[("'get_wind'}}", &after)]), &["error tool-change-undefined"]);
+    let no_schema = before.replace(", 'input_schema': {'type': 'object'}", "");
+    assert_finds(
+        &failing(id, &[("[{'type': 'tool_removal'", &no_schema)]),
+        &["error missing-field"],
+    );
+    let toolset = ("'tools': [", "'tools': [{'type': 'browser_toolset_20260801'}, ");
+    assert_finds(&failing(id, &[toolset]), &["warning tool-change-undefined"]);
+    assert_each(id, "'system'", "error block-in-wrong-role", &["'user'"]);
+    assert_each(id, "opus-5", "error system-message-unsupported", &["haiku-4-5"]);
+    assert_each(id, "opus-5", "", &["opus-4-8", "sonnet-5-5", "haiku-5-5", "sonnet-9"]);
+    let scoped = "'system', 'clear_at': 'next_user_message',";
+    assert_each(id, "'system',", "error invalid-turn-scoped-message", &[scoped]);
+    assert_each(id, "'system',", "", &["'system', 'clear_at': 'never',"]);
+}
+
+#[test]
+fn only_some_models_take_an_effort_in_a_message() {
+    let id = "per-turn-effort-unsupported";
+    assert_each(id, "opus-5", &format!("error {id}"), &["fable-5", "opus-4-8", "haiku-4-5"]);
+    assert_each(id, "opus-5", "", &["fable-5-1", "opus-5-6", "sonnet-5-5", "haiku-5-5", "opus-9"]);
+    let scoped = "'system', 'clear_at': 'next_user_message',";
+    assert_each(id, "'system',", "error invalid-turn-scoped-message", &[scoped]);
+}
+
+#[test]
+fn a_web_tool_takes_null_but_no_empty_setting() {
+    let (id, old) = ("web-tool-setting-empty", "'allowed_domains': ['example.com']");
+    let empty = ["'blocked_domains': []", "'user_location': {'type': 'approximate', 'city': null}"];
+    assert_each(id, old, "error web-tool-setting-empty", &empty);
+    assert_each(id, old, "error value-out-of-range", &["'max_uses': 0"]);
+    let valid = [
+        "'allowed_domains': null, 'blocked_domains': ['example.com'], 'max_uses': null",
+        "'user_location': {'type': 'approximate', 'country': 'FR'}, 'max_uses': 1",
+        "'user_location': null",
+    ];
+    assert_each(id, old, "", &valid);
+}
+
+#[test]
+fn a_search_result_may_lose_pages_or_come_from_elsewhere() {
+    let id = "search-result-altered";
+    assert_finds(&failing(id, &[("srvtoolu_1", "srvtoolu_2"), ("srvtoolu_1", "srvtoolu_2")]), &[]);
+    assert_each(id, "cGFnZQ==", "", &["REDACTED"]);
+    let page = "{'type': 'web_search_result', 'url': 'https://example.com', 'title': 'Tides', \
+        'encrypted_content': 'cGFnZQ=='}";
+    assert_each(id, page, "", &[""]);
+}
+
+#[test]
+fn a_summary_is_tied_by_its_text_or_its_signature() {
+    let id = "compaction-block-altered";
+    assert_each(id, "c2lnbmVk", "error compaction-block-altered", &["c2ln"]);
+    assert_finds(&failing(id, &[("c2lnbmVk", "b3RoZXI=")]), &[]);
+}
+
+#[test]
+fn a_browser_result_follows_the_documented_form() {
+    let (id, old) = ("invalid-browser-result", "true}]}");
+    let invalid = [
+        "true}]}, {'type': 'text', 'text': 'Listed.'}",
+        "true}]}, {'type': 'browser_state', 'tabs': []}",
+        "true}, {'tab_id': '1'}]}",
+        "true}, {'tab_id': '2', 'active': true}]}",
+        "true}], 'state_changes': []}",
+        "true}], 'state_changes': [{'type': 'tab_opened', 'tab_id': '2'}]}",
+    ];
+    assert_each(id, old, "warning invalid-browser-result", &invalid);
+    let opened =
+        "true}, {'tab_id': '2'}], 'state_changes': [{'type': 'tab_opened', 'tab_id': '2'}]}";
+    assert_each(id, old, "", &[opened]);
+    assert_finds(&passing(id, &[(old, invalid[0]), ("list_tabs", "left_click")]), &[]);
+    let twice = "20260801'}, {'type': 'browser_toolset_20260801'}";
+    let named = "20260801'}, {'name': 'browser', 'input_schema': {'type': 'object'}}";
+    assert_each(id, "20260801'}", "warning invalid-toolset", &[twice, named]);
+    assert_each(id, "20260801'}", "", &["20260801'}, {'type': 'computer_toolset_20260801'}"]);
+}
+
+#[test]
+fn some_settings_are_refused_by_their_value_or_their_model() {
+    let id = "no-messages";
+    let choice = "4096, 'tool_choice': {'type': 'none', 'disable_parallel_tool_use': true},";
+    assert_each(id, "4096,", "error forbidden-field", &[choice]);
+    let no_ttl = "4096, 'cache_control': {'type': 'ephemeral', 'ttl': null},";
+    assert_each(id, "4096,", "error invalid-value", &[no_ttl]);
+    let budget = "4096, 'output_config': {'task_budget': {'type': 'tokens', 'total': 30000}},";
+    assert_each(id, "4096,", "error parameter-unsupported", &[budget]);
+    assert_finds(&passing(id, &[("4096,", budget), ("sonnet-4-6", "opus-5")]), &[]);
+    let small = [("4096,", budget), ("sonnet-4-6", "opus-5"), ("30000", "19999")];
+    assert_finds(&passing(id, &small), &["error value-out-of-range"]);
 }
