@@ -2,18 +2,9 @@
 
 #![no_main]
 
-use std::sync::LazyLock;
-
-use msgtape_http::replay::{Fault, Options, Run};
-use msgtape_http::server::{LOOPBACK, Request};
-use msgtape_tape::{Exchange, Response, Tape};
-use tokio::runtime::{Builder, Runtime};
-
-const QUESTION: &str =
-    r#"{"model":"m","max_tokens":9,"stream":true,"messages":[{"role":"user","content":"Hi"}]}"#;
-
-static RUNTIME: LazyLock<Runtime> =
-    LazyLock::new(|| Builder::new_current_thread().enable_time().build().expect("a runtime"));
+use msgtape_protocol::{Exchange, Request, Response};
+use msgtape_replay::{Fault, Options, Replay, Surroundings};
+use msgtape_tape::Tape;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let line = input.split(|&byte| byte == b'\n').next().unwrap_or_default();
@@ -24,21 +15,24 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
         assert_eq!(written.parse::<Fault>().expect("it reads back").to_string(), written);
     }
     let response = Some(Response::stream(input[line.len()..].to_vec()));
-    let exchange =
-        Exchange { number: 1, request: msgtape_tape::Request::messages(QUESTION), response };
+    let exchange = Exchange { number: 1, request: question(true, ""), response };
     let tape = Tape { exchanges: vec![exchange], ..Tape::default() };
-    let run = Run::new(vec![tape], Options { faults, repeat: true, ..Options::default() })
-        .expect("a run");
-    let request = Request {
-        method: "POST".parse().expect("a method"),
-        uri: "/v1/messages".parse().expect("a path"),
-        headers: Default::default(),
-        body: QUESTION.into(),
-        peer: LOOPBACK,
-        arrival: Default::default(),
-    };
-    for _ in 0..2 {
-        RUNTIME.block_on(run.answer(request.clone()));
+    let options = Options { faults, repeat: true, ..Options::default() };
+    let mut replay = Replay::new(vec![tape], options, &Surroundings::default()).expect("a run");
+    let broken = fuzz::ask(&mut replay, &question(true, "")).reply().message;
+    let blocks = Vec::from_iter(broken.content.iter().map(|block| block.fields.to_string()));
+    let broken = format!(r#"{{"role":"assistant","content":[{}]}}"#, blocks.join(","));
+    // A client may go on from what it got, or ask again with or without streaming.
+    let go_on = format!(r#",{broken},{{"role":"user","content":"Go on"}}"#);
+    for request in [question(true, &go_on), question(false, ""), question(true, "")] {
+        fuzz::ask(&mut replay, &request);
     }
-    run.verdict();
+    replay.verdict();
 });
+
+fn question(stream: bool, more: &str) -> Request {
+    let messages = format!(r#"[{{"role":"user","content":"Hi"}}{more}]"#);
+    fuzz::request(format!(
+        r#"{{"model":"m","max_tokens":9,"stream":{stream},"messages":{messages}}}"#
+    ))
+}

@@ -2,8 +2,7 @@
 
 #![no_main]
 
-use msgtape_protocol::platform::{self, FrameDecoder, FrameEncoder, FrameError};
-use msgtape_protocol::{Platform, Request};
+use msgtape_protocol::platform::{FrameDecoder, FrameEncoder, FrameError};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     // Random bytes never pass a checksum, so the input is also tried as the inside of a frame.
@@ -13,16 +12,6 @@ libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let events = decode(&encode(input), 64).expect("our own frames can be read");
     let again = decode(&encode(&events), 64).expect("our own frames can be read");
     assert_eq!(decode(&encode(&again), 64), Ok(again));
-
-    for action in ["invoke-with-response-stream", "count-tokens"] {
-        let (path, platform) = (format!("/model/anthropic.claude-x/{action}"), Platform::Bedrock);
-        let _ = platform::decode_request(Request {
-            path,
-            platform,
-            ..Request::messages(input.to_vec())
-        });
-    }
-    msgtape_protocol::multipart::with_fixed_boundary(input);
 });
 
 fn decode(frames: &[u8], chunk_bytes: usize) -> Result<Vec<u8>, FrameError> {

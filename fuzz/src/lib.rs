@@ -1,10 +1,32 @@
-//! What the targets do with a tape that could be read.
+//! What the targets share.
+
+use std::sync::Arc;
 
 use msgtape_protocol::json::Document;
+use msgtape_protocol::{Request, Response};
 use msgtape_replay::{Match, Options, Replay, Surroundings};
 use msgtape_rules::{RequestContext, check_request_body};
 use msgtape_tape::redact::Redactor;
 use msgtape_tape::{RedactRules, Tape, diff};
+
+/// When every request arrives.
+pub const NOW: &str = "2024-02-10T10:00:00Z";
+
+/// A call to the Messages API with the headers that it needs.
+pub fn request(body: String) -> Request {
+    let headers = [("x-api-key", "dummy"), ("anthropic-version", "2023-06-01")];
+    Request { headers: Some(headers.into_iter().collect()), ..Request::messages(body) }
+}
+
+/// The response to a request, which is delivered.
+pub fn ask(replay: &mut Replay, request: &Request) -> Arc<Response> {
+    let playback =
+        replay.decide(request, NOW.parse().expect("a time"), false).expect("it may not wait");
+    if let Some(claim) = playback.claim {
+        replay.settle(claim, true);
+    }
+    playback.response
+}
 
 /// Lints, redacts, compares and replays it. Redaction must be idempotent and keep JSON valid.
 pub fn exercise(tape: Tape) {
@@ -38,7 +60,7 @@ pub fn exercise(tape: Tape) {
     let options = Options { matching: Match::Order, ..Options::default() };
     if let Ok(mut replay) = Replay::new(vec![tape], options, &Surroundings::default()) {
         for request in requests.iter().chain(&requests) {
-            replay.decide(request, Default::default(), false);
+            ask(&mut replay, request);
         }
         replay.verdict();
     }
