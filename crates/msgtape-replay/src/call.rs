@@ -46,14 +46,6 @@ impl Call {
         self.request.headers.as_ref()?.get(name)
     }
 
-    /// The keys in its headers. A shorter one would be found all over ordinary text.
-    pub fn keys(&self) -> impl Iterator<Item = &str> {
-        let keys = msgtape_protocol::Headers::KEYS
-            .iter()
-            .filter_map(|name| self.header(name)?.rsplit(' ').next());
-        keys.filter(|key| key.len() >= 12)
-    }
-
     /// The betas that were recorded here and those that `live` sent, if they are known and differ.
     pub fn other_betas<'a>(&'a self, live: &'a Self) -> Option<[Vec<&'a str>; 2]> {
         if self.header("anthropic-beta") == live.header("anthropic-beta") {

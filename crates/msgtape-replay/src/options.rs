@@ -8,6 +8,7 @@ use msgtape_protocol::{Catalog, RequestBody};
 use msgtape_rules::Rule;
 use msgtape_tape::facts::Facts;
 use msgtape_tape::matching::Rules;
+use msgtape_tape::redact::Keys;
 
 use crate::{Fault, Pace, Problem, Remedy};
 
@@ -57,6 +58,8 @@ pub struct Surroundings {
     pub started: ZonedDateTime,
     /// Gives the value of an environment variable that a tape names as secret.
     pub variable: Option<fn(&str) -> Option<String>>,
+    /// Gives the secrets in the environment, which no message or updated request may hold.
+    pub secrets: Option<fn() -> Keys>,
     /// Gives the file and line of the value at a pointer in a recorded request.
     pub locate: Option<fn(&RequestBody, &str) -> Option<String>>,
 }

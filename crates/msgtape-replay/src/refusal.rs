@@ -20,19 +20,22 @@ impl Replay {
                 && (self.shelf.status(fit.slot) != Some(400) || self.ledger.can_serve(fit.slot))
         });
         let lacks_header = equal.is_some_and(|fit| self.lacks_recorded_header(live, fit));
-        let after_fault = !self.incidents.is_empty();
+        // A request that is sent once more than it was recorded may, for one, continue a thread twice.
+        let is_spent =
+            |fit: &Fit| !self.ledger.can_serve(fit.slot) && !self.ledger.is_in_flight(fit.slot);
+        let is_off_record = !self.incidents.is_empty() || fits.iter().all(is_spent);
         if !live.endpoint().takes_messages()
             && live.endpoint() != msgtape_protocol::Endpoint::Batches
         {
             return None;
         }
-        if equal.is_some() && !lacks_header && !after_fault {
+        if equal.is_some() && !lacks_header && !is_off_record {
             return None;
         }
         let counts = |finding: &Finding| {
             equal.is_none()
                 || (lacks_header && finding.at.body == Body::Headers)
-                || (after_fault && finding.is_against_served)
+                || (is_off_record && finding.is_against_served)
         };
         let finding = self.first_refusal(&live.request, counts)?;
         let body =

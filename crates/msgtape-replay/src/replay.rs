@@ -30,7 +30,7 @@ pub struct Replay {
     pub(crate) first_replies: BTreeMap<usize, (Slot, Arc<Response>)>,
     /// The live request of each exchange that was served in spite of drift.
     pub(crate) drifted: Vec<(Slot, Outline)>,
-    /// The keys that those requests were sent with.
+    /// The secrets that were known when those requests came.
     pub(crate) keys: HashSet<String>,
     /// The exchanges that went to a request only because they were next.
     pub(crate) given_in_order: HashSet<Slot>,

@@ -107,7 +107,7 @@ impl Replay {
         }
         if fit.drift().next().is_some() {
             self.drifted.push((fit.slot, live.outline.clone()));
-            self.keys.extend(live.keys().map(String::from));
+            self.keys.extend(self.secrets(live));
         }
         if !fit.is_exact && self.shelf.stored[fit.slot].call.is_known() {
             self.note_delivery(live, fit.slot);
@@ -174,6 +174,7 @@ impl Replay {
             change(&response).into_iter().for_each(|new| response = Arc::new(new));
         };
         replace(&|it| source.bindings.apply(&source.leeway, it));
+        replace(&|it| source.bindings.redirect(&source.leeway, it));
         rest.into_iter().for_each(&mut replace);
         let is_as_recorded = stored.call.is_known() && stored.call.is_stream() == live.is_stream();
         if live.endpoint() == Endpoint::Messages && !is_as_recorded {

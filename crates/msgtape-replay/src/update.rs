@@ -109,7 +109,7 @@ impl Replay {
 struct Reviser<'a> {
     source: &'a Source,
     facts: &'a Facts,
-    /// The keys that this run's requests were sent with.
+    /// The secrets of this run's headers and environment.
     keys: &'a HashSet<String>,
     remembered: &'a mut RememberedFacts,
 }

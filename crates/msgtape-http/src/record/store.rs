@@ -160,8 +160,9 @@ impl Store {
         setbacks::outline(&mut exchange.request, &mut outliner);
         self.tally().setbacks.note(&exchange, true);
         let report = self.redactor.exchange(&mut exchange);
+        let revised = self.redact_again();
         locked(&self.without_facts).exchange(&mut exchange, &mut &self.facts);
-        let written = self.catch_up().and_then(|()| match version {
+        let written = revised.and_then(|()| self.update_manifest()).and_then(|()| match version {
             Version::First => self.writer.commit(&exchange),
             Version::Amended => self.writer.amend(&exchange),
         });
@@ -181,7 +182,7 @@ impl Store {
     /// Ends the recording, with no call in flight. It blocks.
     pub fn close(&self) {
         self.tally().is_closed = true;
-        if let Err(error) = self.catch_up() {
+        if let Err(error) = self.redact_again().and_then(|()| self.update_manifest()) {
             self.fail(&error.to_string());
         }
     }
@@ -215,17 +216,25 @@ impl Store {
         self.redactor.learn(keys);
     }
 
-    /// Brings what is on the disk up to date with what has been learned since it was written.
-    fn catch_up(&self) -> Result<(), Error> {
-        // An exchange may quote a secret that only a later one showed to be secret.
-        if self.redactor.take_outdated() {
-            self.writer.revise(|tape| {
-                for exchange in &mut tape.exchanges {
-                    let report = self.redactor.exchange_again(exchange);
-                    self.tally().redacted += report;
-                }
-            })?;
+    /// An exchange on the disk may quote a secret that only a later one showed to be secret.
+    fn redact_again(&self) -> Result<(), Error> {
+        if !self.redactor.take_outdated() {
+            return Ok(());
         }
+        self.writer.revise(|tape| {
+            // A secret that holds a fact, such as the user's name, is found only when it is whole.
+            self.facts.restore(&mut tape.exchanges);
+            let mut without_facts = locked(&self.without_facts);
+            without_facts.forget();
+            for exchange in &mut tape.exchanges {
+                let report = self.redactor.exchange_again(exchange);
+                self.tally().redacted += report;
+                without_facts.exchange(exchange, &mut &self.facts);
+            }
+        })
+    }
+
+    fn update_manifest(&self) -> Result<(), Error> {
         let mut manifest = locked(&self.manifest);
         let source = self.source.get().map(|source| self.redactor.hide(source).into_owned());
         let (source, redact) = (source.or(manifest.source.clone()), self.redactor.rules());

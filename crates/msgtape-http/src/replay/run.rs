@@ -1,19 +1,22 @@
 //! Runs the replay engine behind a server: the clock, the machine's facts, and the one lock.
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::Duration;
 
 use jiff::{Timestamp, ZonedDateTime};
 use msgtape_protocol::Script;
 use msgtape_replay::sweep::{Exit, Survey, Trial};
 use msgtape_replay::{Options, Pace, Playback, Replay, Surroundings, Verdict};
+use msgtape_tape::redact::{self, Keys};
 use msgtape_tape::{Error, Locator, RequestBody, Tape};
 use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{lock, play};
 use crate::server::{Delivery, Handler, PATIENCE, Request, Response};
+
+static SECRETS: LazyLock<Keys> = LazyLock::new(|| Keys::of_environment(&redact::environment()));
 
 /// How long a request waits to learn that the client gave up the response which holds its exchange.
 /// A retry can overtake the news of the hang-up before it.
@@ -60,6 +63,7 @@ impl Run {
         let surroundings = Surroundings {
             started: ZonedDateTime::now(),
             variable: Some(variable),
+            secrets: Some(|| SECRETS.clone()),
             locate: Some(locate),
         };
         let replay = Replay::new(tapes, options.clone(), &surroundings)?.into();

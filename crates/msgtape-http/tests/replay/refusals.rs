@@ -122,6 +122,15 @@ async fn a_thread_is_continued_with_a_lone_tool_result_each_time_round() {
 }
 
 #[tokio::test]
+async fn a_thread_that_is_continued_twice_gets_the_code_that_the_sdk_reads() {
+    let rig = Rig::new(thread(), Options::default());
+    rig.client.send(threaded(creating())).await;
+    assert_eq!(rig.client.send(lone_result()).await.text(), "Low");
+    let refusal = rig.client.send(lone_result()).await;
+    assert_eq!(refusal.json()["error"]["details"]["error_code"], "thread_already_continued");
+}
+
+#[tokio::test]
 async fn a_thread_is_continued_again_after_a_cut_and_after_a_hang_up() {
     let rig = Rig::new(thread(), with_faults(&["2:cut@event:1", "2:stall:60m@text"]));
     rig.client.send(threaded(creating())).await;

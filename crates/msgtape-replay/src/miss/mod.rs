@@ -8,8 +8,8 @@ use jiff::Timestamp;
 use msgtape_protocol::align::{self, Change, Hunk};
 use msgtape_protocol::canonical::Policy;
 use msgtape_protocol::text::count;
-use msgtape_protocol::{ApiError, Endpoint, Response};
-use msgtape_tape::redact::PLACEHOLDER;
+use msgtape_protocol::{ApiError, Endpoint, Headers, Response};
+use msgtape_tape::redact::{Keys, PLACEHOLDER};
 
 use crate::call::Call;
 use crate::matching::{Choice, Fit, field_pairs, message_pairs};
@@ -71,8 +71,9 @@ impl Replay {
     /// Text about a request, with every secret that is known or can be recognised overwritten.
     pub(crate) fn hide(&self, text: &str, live: &Call) -> String {
         let bound = self.shelf.sources.iter().flat_map(|source| source.bindings.secrets());
+        let secrets = self.secrets(live);
         let known = bound
-            .chain(live.keys().map(|key| (PLACEHOLDER, key)))
+            .chain(secrets.iter().map(|secret| (PLACEHOLDER, &**secret)))
             .filter(|(_, it)| it.len() >= SHORTEST_SECRET);
         let text = known
             .fold(text.to_owned(), |text, (placeholder, secret)| text.replace(secret, placeholder));
@@ -84,6 +85,14 @@ impl Replay {
             .enumerate()
             .filter(|(nth, it)| *nth == 0 || !it.manifest.redact.is_empty());
         sources.fold(text, |text, (_, source)| source.leeway.redactor.hide(&text).into_owned())
+    }
+
+    /// What a recorder would have known to be secret: from the headers and from the environment.
+    pub(crate) fn secrets(&self, live: &Call) -> Vec<String> {
+        let mut keys = Keys::of(live.request.headers.iter().flat_map(Headers::iter));
+        self.surroundings.secrets.iter().for_each(|secrets| keys.merge(secrets()));
+        // Backwards, so that a secret comes before any that it starts with.
+        keys.into_values().rev().collect()
     }
 
     /// Each distinct passage that changed, with its secrets overwritten.

@@ -5,7 +5,7 @@ use std::ops::Bound;
 
 use msgtape_protocol::Response;
 use msgtape_protocol::align::common_prefix;
-use msgtape_tape::facts::{fill, look_alikes, splits_word};
+use msgtape_tape::facts::{fills, splits_word};
 use msgtape_tape::redact::{PLACEHOLDER, placeholders};
 use msgtape_tape::rewrite::{self, Edit, Role};
 
@@ -127,15 +127,29 @@ impl Bindings {
         })
     }
 
+    /// A redirect with this run's values, or `None` for any other response. It loses its host,
+    /// since a client that followed it there would leave the replay server for a real one.
+    pub fn redirect(&self, leeway: &Leeway, response: &Response) -> Option<Response> {
+        let url = response.headers.get("location")?;
+        let filled = rewrite::text(url, &mut |_, url: &str| self.edits(leeway, url));
+        let url = filled.as_deref().unwrap_or(url);
+        let path = match url.split_once("//") {
+            Some((scheme, rest)) if !scheme.contains(['/', '?']) => {
+                format!("/{}", rest.split_once('/').map_or("", |it| it.1).trim_start_matches('/'))
+            }
+            _ => url.into(),
+        };
+        let mut response = response.clone();
+        response.headers.set("location", &path);
+        Some(response)
+    }
+
     fn fills(&self, leeway: &Leeway, text: &str) -> Vec<Edit> {
         let value_of = |name: &str| {
             let unchanged = self.unchanged.get(name).map(String::as_str);
             leeway.value_of(name).map(|value| unchanged.unwrap_or(value))
         };
-        let edit = |(span, _): (std::ops::Range<usize>, _)| {
-            Some(Edit { with: fill(&text[span.clone()], value_of)?, span })
-        };
-        look_alikes(text).filter_map(edit).collect()
+        fills(text, value_of)
     }
 
     /// A folder that varies may have a fact in its name, so facts are filled in first.

@@ -19,7 +19,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-pub use placeholders::{Placeholders, fill, look_alikes};
+pub use placeholders::{Placeholders, fill, fills, look_alikes};
 
 /// The fact that holds the temporary folder.
 pub const TEMPORARY_FOLDER: &str = "TMP";

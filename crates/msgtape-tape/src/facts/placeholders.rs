@@ -4,10 +4,10 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use memchr::memmem;
-use msgtape_protocol::json::splice;
 
 use super::{Facts, Remembered, RememberedFacts, is_name};
-use crate::rewrite::{self, Edit, Finder, Role};
+use crate::Exchange;
+use crate::rewrite::{self, Edit, Finder, Rewriter, Role};
 
 /// Text that only looks like a placeholder gets this after its braces: `{{=USER}}`.
 const ESCAPE: char = '=';
@@ -44,6 +44,21 @@ impl Placeholders {
     /// The text with placeholders, or `None` if it has no fact.
     pub fn hide(&self, text: &str) -> Option<String> {
         rewrite::text(text, &mut &*self)
+    }
+
+    /// Takes the placeholders out of exchanges again, and forgets that their facts were found.
+    pub fn restore(&self, exchanges: &mut [Exchange]) {
+        let value_of = |name: &str| {
+            let mut hidden = self.0.iter().filter(|it| it.remembered.has_placeholder());
+            hidden.find(|it| it.name == name).map(|it| &*it.value)
+        };
+        let mut finder = |role, text: &str| match self.may_find(role, text) {
+            true => fills(text, value_of),
+            false => Vec::new(),
+        };
+        let mut rewriter = Rewriter::default();
+        exchanges.iter_mut().for_each(|exchange| rewriter.exchange(exchange, &mut finder));
+        self.0.iter().for_each(|sought| sought.is_found.store(false, Relaxed));
     }
 
     /// What the tape has to remember: the facts that were found so far.
@@ -88,19 +103,23 @@ impl Finder for &Placeholders {
     }
 
     fn may_find(&self, role: Role, _: &str) -> bool {
-        !matches!(role, Role::Id | Role::Opaque)
+        !matches!(role, Role::Id | Role::Opaque | Role::Header)
     }
 }
 
 /// The text with a value for each placeholder that `value_of` knows, or `None` if there is none.
 pub fn fill<'v>(text: &str, value_of: impl Fn(&str) -> Option<&'v str>) -> Option<String> {
+    rewrite::text(text, &mut |_, text: &str| fills(text, &value_of))
+}
+
+/// The edits that [`fill`] makes.
+pub fn fills<'v>(text: &str, value_of: impl Fn(&str) -> Option<&'v str>) -> Vec<Edit> {
     let edit = |(span, name): (Range<usize>, &str)| {
         let value = value_of(name.trim_start_matches(ESCAPE))?;
         let unescaped = name.strip_prefix(ESCAPE).map(|name| format!("{{{{{name}}}}}"));
-        Some((span, unescaped.unwrap_or_else(|| value.into())))
+        Some(Edit { span, with: unescaped.unwrap_or_else(|| value.into()) })
     };
-    let edits = Vec::from_iter(look_alikes(text).filter_map(edit));
-    (!edits.is_empty()).then(|| splice(text, edits))
+    look_alikes(text).filter_map(edit).collect()
 }
 
 /// Each `{{NAME}}`, escaped or not, and what is between its braces.

@@ -82,6 +82,11 @@ impl Keys {
         keys
     }
 
+    /// The secrets themselves, sorted.
+    pub fn into_values(self) -> impl DoubleEndedIterator<Item = String> {
+        self.0.into_keys()
+    }
+
     pub(super) fn iter(&self) -> impl Iterator<Item = (&str, Secret)> {
         self.0.iter().map(|(value, secret)| (value.as_str(), *secret))
     }

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use aho_corasick::AhoCorasick;
 
 use super::detect::{Found, literals};
-use super::{Secret, keys};
+use super::{Secret, encoded, keys};
 
 #[derive(Clone, Default)]
 pub struct Known {
@@ -20,9 +20,18 @@ pub struct Known {
 
 impl Known {
     pub fn add(&mut self, value: &str, kind: Secret) {
+        let stands_out = keys::stands_out(value, kind);
+        self.insert(value, kind, stands_out);
+        // An account's id inside a signature is zeroed in place.
+        if stands_out && kind != Secret::AccountId {
+            encoded::spellings(value).for_each(|(it, kind)| self.insert(&it, kind, true));
+        }
+    }
+
+    fn insert(&mut self, value: &str, kind: Secret, stands_out: bool) {
         if !self.has(value) {
             let value = Arc::<str>::from(value);
-            if keys::stands_out(&value, kind) {
+            if stands_out {
                 self.distinct.push(value.clone());
                 self.search.take();
             }

@@ -13,6 +13,7 @@
 
 mod account;
 mod detect;
+mod encoded;
 mod fingerprint;
 mod gaps;
 mod history;
@@ -107,16 +108,11 @@ impl Redactor {
             progress.history.gaps = Tape::open(folder).map(Gaps::of).unwrap_or_default();
         }
         let plain = Self::new(&all, |name| environment.get(name).cloned())?;
-        if let [name, ..] = plain.unusable_env() {
+        if let [name, ..] = &plain.rules.unusable_env[..] {
             return Err(RuleError::Variable(name.clone()));
         }
         plain.learn(Keys::of_environment(environment));
         Ok(Self { asked: rules.clone(), progress: progress.into(), ..plain })
-    }
-
-    /// The rules' variables that are unset or shorter than four bytes, and so redact nothing.
-    pub fn unusable_env(&self) -> &[String] {
-        &self.rules.unusable_env
     }
 
     /// Remembers secrets, such as those of a call that is not stored, for every later search.
@@ -228,43 +224,6 @@ impl Redactor {
     pub fn without_account(blob: &str) -> Cow<'_, str> {
         let mut ids = |_, blob: &str| account::in_base64(blob).unwrap_or_default();
         rewrite::text(blob, &mut ids).map_or(blob.into(), Cow::Owned)
-    }
-
-    /// As [`hide`](Self::hide), with more keys to look for.
-    pub fn text<'a>(&self, text: &'a str, keys: &Keys) -> Cow<'a, str> {
-        self.live(keys, |finder| rewrite::text(text, &mut |role, text: &str| finder(role, text)))
-            .map_or(text.into(), Cow::Owned)
-    }
-
-    /// A request's body with one placeholder for every secret, or `None` if it has none.
-    pub fn request(
-        &self,
-        body: &msgtape_protocol::json::Document<'_>,
-        keys: &Keys,
-    ) -> Option<String> {
-        self.live(keys, |finder| rewrite::json(body, &mut |role, text: &str| finder(role, text)))
-    }
-
-    /// A request's path and query with one placeholder for every secret.
-    pub fn path<'a>(&self, path: &'a str, keys: &Keys) -> Cow<'a, str> {
-        self.live(keys, |finder| {
-            rewrite::text(path, &mut |_, text: &str| finder(Role::Target, text))
-        })
-        .map_or(path.into(), Cow::Owned)
-    }
-
-    fn live<T>(
-        &self,
-        keys: &Keys,
-        work: impl FnOnce(&mut dyn FnMut(Role, &str) -> Vec<Edit>) -> T,
-    ) -> T {
-        let mut known = Known::clone(&self.known());
-        keys.iter().for_each(|(value, kind)| known.add(value, kind));
-        let mut search = Search::new(&self.rules, &known, None);
-        work(&mut |role, text| {
-            let numbered = placeholders(text).map(|span| Edit { span, with: PLACEHOLDER.into() });
-            search.find(role, text).into_iter().chain(numbered).collect()
-        })
     }
 
     /// Learns an exchange's secrets.

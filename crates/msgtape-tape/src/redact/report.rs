@@ -28,6 +28,8 @@ pub enum Secret {
     Pattern,
     /// The value of a variable that `--redact-env` names, or that is named like a secret.
     EnvValue,
+    /// Any of these, encoded as base64.
+    InBase64,
 }
 
 /// How many distinct secrets of each kind were overwritten. It displays as `2 MCP tokens, 1 user id`.
@@ -70,6 +72,7 @@ impl fmt::Display for Redactions {
                 Secret::OpaqueId => ("id", " inside signatures or encrypted data"),
                 Secret::Pattern => ("string", " matching --redact"),
                 Secret::EnvValue => ("value", " of the environment"),
+                Secret::InBase64 => ("secret", " in base64"),
             };
             format!("{count} {noun}{}{rest}", if count == 1 { "" } else { "s" })
         };

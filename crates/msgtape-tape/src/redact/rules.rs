@@ -7,8 +7,8 @@ use memchr::memmem;
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::Secret;
 use super::detect::Found;
+use super::{Secret, encoded};
 use crate::RedactRules;
 
 /// A shorter value would be found all over ordinary text.
@@ -54,6 +54,7 @@ pub struct Rules {
 
 struct Rule {
     literal: String,
+    encoded: Vec<(String, Secret)>,
     regex: Option<Regex>,
     variable: Option<String>,
     has_hidden: AtomicBool,
@@ -68,6 +69,7 @@ impl Rules {
         let mut add = |literal: &str, regex, variable| {
             rules.each.push(Rule {
                 literal: literal.into(),
+                encoded: encoded::spellings(literal).collect(),
                 regex,
                 variable,
                 has_hidden: false.into(),
@@ -91,13 +93,17 @@ impl Rules {
     /// With `is_for_tape`, the rules that find something are noted as used.
     pub fn find(&self, text: &str, is_for_tape: bool) -> Found {
         let mut found = Found::new();
-        for Rule { literal, regex, variable, has_hidden } in &self.each {
+        for Rule { literal, encoded, regex, variable, has_hidden } in &self.each {
             let before = found.len();
             let typed =
                 memmem::find_iter(text.as_bytes(), literal).map(|at| at..at + literal.len());
             let matches = regex.iter().flat_map(|regex| regex.find_iter(text)).map(|it| it.range());
             let kind = if variable.is_some() { Secret::EnvValue } else { Secret::Pattern };
             found.extend(typed.chain(matches).filter(|it| !it.is_empty()).map(|span| (span, kind)));
+            for (spelling, kind) in encoded {
+                let starts = memmem::find_iter(text.as_bytes(), spelling);
+                found.extend(starts.map(|at| (at..at + spelling.len(), *kind)));
+            }
             if is_for_tape && found.len() > before {
                 has_hidden.store(true, Relaxed);
             }

@@ -7,7 +7,7 @@ use super::detect::{self, Found, Naming, values};
 use super::known::Known;
 use super::placeholders::Numbering;
 use super::rules::Rules;
-use super::{PLACEHOLDER, Secret, placeholders};
+use super::{PLACEHOLDER, Secret, encoded, placeholders};
 use crate::rewrite::{Edit, Finder, Role};
 
 pub struct Search<'a> {
@@ -31,6 +31,9 @@ impl<'a> Search<'a> {
         let mut found = by_role(role, text);
         found.extend(self.known.find(text));
         found.extend(self.rules.find(text, self.numbering.is_some()));
+        for (span, _) in found.iter_mut().filter(|(_, kind)| *kind == Secret::InBase64) {
+            *span = encoded::whole_word(text, span);
+        }
         if self.numbering.is_none() {
             found.extend(self.fields.next(role, text));
             found.extend(detect::secrets(text));
@@ -54,6 +57,8 @@ impl<'a> Search<'a> {
 }
 
 impl Finder for Search<'_> {
+    const SEES_NUMBERS: bool = true;
+
     fn find(&mut self, role: Role, text: &str) -> Vec<Edit> {
         // A signature is read only as base64: a rule that matched by chance would break it.
         if role == Role::Opaque

@@ -89,7 +89,8 @@ impl Rewriter {
 fn rewrite_headers(headers: &mut Headers, finder: &mut impl Finder) {
     let kept = headers.kept();
     let rewritten = headers.iter().map(|(name, value)| {
-        let new = kept.get(name).and_then(|value| super::text(value, finder));
+        let role = if name == "location" { Role::Other } else { Role::Header };
+        let new = kept.get(name).and_then(|value| apply_to_text(value, &ask(finder, role, value)));
         (name, new.unwrap_or_else(|| value.into()))
     });
     *headers = rewritten.collect();

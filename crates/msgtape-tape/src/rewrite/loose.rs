@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use memchr::{memchr, memchr2};
 
-use super::{Edit, Finder, Role, ask, escapes, values};
+use super::{Edit, Finder, Role, ask, escapes, number_edit, values};
 
 /// The edits to any bytes, in order.
 pub fn edits(bytes: &[u8], finder: &mut impl Finder) -> Vec<Edit> {
@@ -30,12 +30,28 @@ pub fn edits(bytes: &[u8], finder: &mut impl Finder) -> Vec<Edit> {
     edits
 }
 
-/// The edits to the keys and strings of a tool's input, whole or not.
+/// The edits to the keys, strings and numbers of a tool's input, whole or not.
 pub fn tool_input(json: &str, finder: &mut impl Finder) -> Vec<Edit> {
-    let bytes = json.as_bytes();
-    let edits =
-        |string| each_valid(bytes, string, |text| escapes::edits(text, Role::ToolInput, finder));
-    strings(bytes).flat_map(edits).collect()
+    let (bytes, mut edits, mut done) = (json.as_bytes(), Vec::new(), 0);
+    for string in strings(bytes) {
+        edits.extend(numbers(json, done..string.start, finder));
+        done = string.end;
+        edits.extend(each_valid(bytes, string, |it| escapes::edits(it, Role::ToolInput, finder)));
+    }
+    edits.extend(numbers(json, done..json.len(), finder));
+    edits
+}
+
+/// The edits to the numbers between two strings.
+fn numbers(json: &str, between: Range<usize>, finder: &mut impl Finder) -> Vec<Edit> {
+    let (mut at, mut edits) = (between.start, Vec::new());
+    for token in json[between].split(['"', ':', ',', '[', ']', '{', '}', ' ', '\t', '\r', '\n']) {
+        if token.starts_with(|first: char| first.is_ascii_digit() || first == '-') {
+            edits.extend(number_edit(token, at, finder));
+        }
+        at += token.len() + 1;
+    }
+    edits
 }
 
 /// The edits to a span that has no escapes.

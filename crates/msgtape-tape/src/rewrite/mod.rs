@@ -23,7 +23,7 @@ mod values;
 use std::ops::Range;
 
 use bytes::Bytes;
-use msgtape_protocol::json::{Document, Json};
+use msgtape_protocol::json::{Document, Json, quote};
 
 pub use exchange::Rewriter;
 
@@ -59,12 +59,17 @@ pub enum Role {
     ErrorText,
     /// A request's path and query.
     Target,
+    /// A header whose words are the protocol's, which is any but `location`.
+    Header,
     /// Anything else.
     Other,
 }
 
 /// Says what to replace. A closure with the signature of [`find`](Self::find) is one.
 pub trait Finder {
+    /// Whether it is also shown the numbers in a tool's input. One that it edits becomes a string.
+    const SEES_NUMBERS: bool = false;
+
     /// The edits to `text`. Of those that overlap, the one that starts first counts.
     fn find(&mut self, role: Role, text: &str) -> Vec<Edit>;
 
@@ -152,6 +157,12 @@ fn ask(finder: &mut impl Finder, role: Role, text: &str) -> Vec<Edit> {
         counts
     });
     edits
+}
+
+/// The edit to a number in a tool's input that starts at `at`.
+fn number_edit<F: Finder>(number: &str, at: usize, finder: &mut F) -> Option<Edit> {
+    let edits = F::SEES_NUMBERS.then(|| ask(finder, Role::ToolInput, number))?;
+    Some(Edit { span: at..at + number.len(), with: quote(&apply_to_text(number, &edits)?) })
 }
 
 /// The edits must be in order.

@@ -2,7 +2,7 @@
 
 use msgtape_protocol::json::{Json, Kind};
 
-use super::{Edit, Finder, Role, escapes};
+use super::{Edit, Finder, Role, escapes, number_edit};
 
 /// The edits to the document that `value` is in, in order.
 pub fn edits(value: Json<'_>, finder: &mut impl Finder) -> Vec<Edit> {
@@ -98,10 +98,15 @@ impl<F: Finder> Visit<'_, F> {
     }
 
     fn all_strings(&mut self, value: Json<'_>, role: Role) {
-        value
-            .walk()
-            .filter(|inner| inner.kind() == Kind::String)
-            .for_each(|string| self.string(string, role));
+        for inner in value.walk() {
+            match inner.kind() {
+                Kind::String => self.string(inner, role),
+                Kind::Number if role == Role::ToolInput => {
+                    self.edits.extend(number_edit(inner.raw(), inner.span().start, self.finder));
+                }
+                _ => {}
+            }
+        }
     }
 
     fn string(&mut self, string: Json<'_>, role: Role) {

@@ -1,6 +1,7 @@
 //! Recognises traffic that a tape holds already, so that recording it again changes no file.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::ops::Range;
 
 use msgtape_protocol::json::{Document, compact};
 use msgtape_protocol::outline::Id;
@@ -8,24 +9,53 @@ use msgtape_protocol::outline::Id;
 use super::meta::{body, head};
 use super::requests::RequestPool;
 use super::{Manifest, Tape};
+use crate::rewrite::{Edit, Rewriter};
 use crate::{Exchange, Request, Response, redact};
 
 /// Whether two tapes differ only in times, in the values of facts, and in the order of requests
 /// that are not equal.
 pub fn is_same_traffic(old: &Tape, new: &Tape) -> bool {
-    let mut pool = RequestPool::default();
-    let mut answers = |tape: &Tape| {
-        let mut answers = HashMap::<_, Vec<_>>::new();
-        for Exchange { request, response, .. } in &tape.exchanges {
-            let asked = request_id(request, &mut pool);
-            answers.entry(asked).or_default().push(response.as_ref().map(response_id));
-        }
-        answers
-    };
     have_same_rules(&old.manifest, &new.manifest)
         && new.manifest.facts.keys().all(|name| old.manifest.facts.contains_key(name))
         && old.exchanges.len() == new.exchanges.len()
-        && answers(old) == answers(new)
+        && (answers(old.exchanges.iter().cloned()) == answers(new.exchanges.iter().cloned())
+            || are_same_but_for_numbering(old, new))
+}
+
+/// The responses that each request got, in order.
+fn answers(exchanges: impl Iterator<Item = Exchange>) -> HashMap<Id, Vec<Option<Id>>> {
+    let (mut pool, mut answers) = (RequestPool::default(), HashMap::<_, Vec<_>>::new());
+    for Exchange { request, response, .. } in exchanges {
+        let asked = request_id(&request, &mut pool);
+        answers.entry(asked).or_default().push(response.as_ref().map(response_id));
+    }
+    answers
+}
+
+/// Secrets are numbered as they arrive, which for parallel calls is a matter of chance.
+fn are_same_but_for_numbering(old: &Tape, new: &Tape) -> bool {
+    // Numbering each request anew is slow, so the replies go first.
+    let replies = |tape: &Tape| {
+        let alone = |it: &Exchange| Exchange { request: Request::messages(""), ..it.clone() };
+        let replies = tape.exchanges.iter().filter_map(|it| renumbered(alone(it)).response);
+        HashSet::<_>::from_iter(replies.map(|reply| response_id(&reply)))
+    };
+    let whole = |tape: &Tape| answers(tape.exchanges.iter().cloned().map(renumbered));
+    replies(old) == replies(new) && whole(old) == whole(new)
+}
+
+/// The exchange with its placeholders numbered as if it were a tape's only one.
+fn renumbered(mut exchange: Exchange) -> Exchange {
+    let mut numbers = HashMap::new();
+    Rewriter::default().exchange(&mut exchange, &mut |_, text: &str| {
+        let edit = |span: Range<usize>| {
+            let next = numbers.len();
+            let number = numbers.entry(text[span.clone()].to_owned()).or_insert(next);
+            Edit { span, with: format!("{}_0{number}", redact::PLACEHOLDER) }
+        };
+        redact::placeholders(text).map(edit).collect()
+    });
+    exchange
 }
 
 /// Gives each response that has not changed its old times.
@@ -75,5 +105,12 @@ fn response_id(response: &Response) -> Id {
     let is_steady = |name: &str| name != "request-id" && !name.starts_with("anthropic-ratelimit-");
     let headers: Vec<_> = kept.iter().filter(|(name, _)| is_steady(name)).collect();
     let head = (response.status, response.is_stream, response.ending, headers);
-    Id::of(format!("{head:?}")).then(Id::of(&response.body.bytes))
+    // A fact of another length moves the deltas' splits, and leaves the reply as it was.
+    let has_fact =
+        response.is_stream && memchr::memmem::find(&response.body.bytes, b"{{").is_some();
+    let reply =
+        has_fact.then(|| response.reply()).filter(|it| it.round.complete && it.defects.is_empty());
+    let body =
+        reply.map_or_else(|| Id::of(&response.body.bytes), |it| Id::of(it.message.to_json()));
+    Id::of(format!("{head:?}")).then(body)
 }

@@ -513,3 +513,33 @@ fn a_secret_that_is_a_protocol_word_leaves_the_protocol_whole() {
     let body = r#"{"role":"user","content":[{"type":"text","text":"I am user"}]}"#;
     assert_eq!(stored(&redactor, KEY, body), Some(body.replace("am user", "am REDACTED")));
 }
+
+#[test]
+fn a_known_secret_is_hidden_in_base64_and_in_a_url() {
+    let (key, typed) = ("gateway/key+4f9a", "Pa$$w0rd");
+    let redactor = || Redactor::new(&with_patterns(&[typed]), |_| None).unwrap();
+    let words = [key, typed].into_iter().flat_map(|secret| {
+        ["", "a", "ab", "KEY="].map(|before| STANDARD.encode(format!("{before}{secret}\n")))
+    });
+    for word in words.chain(["gateway%2Fkey%2B4f9a".into(), "Pa%24%24w0rd".into()]) {
+        let hidden =
+            stored(&redactor(), key, &saying(&format!("got={word}, and aGVsbG8gdGhlcmU=")));
+        assert_eq!(hidden, Some(saying("got=REDACTED, and aGVsbG8gdGhlcmU=")), "{word}");
+    }
+}
+
+#[test]
+fn a_secret_that_a_tool_is_given_as_a_number_is_hidden() {
+    let call = |pin: Value| {
+        let call = json!({"type": "tool_use", "id": "t", "name": "pay", "input": {"n": [-1.5], "pin": pin}});
+        json!({"max_tokens": 482913, "messages": [{"role": "assistant", "content": [call]}]})
+    };
+    let deltas = [r#"{"n": [-1.5], "pin": 48"#, "2913}"];
+    let reply = msgtape_protocol::StreamWriter::new("m").tool_use("t", "pay", &deltas);
+    let mut exchange = exchange(1, &call(482913.into()).to_string(), &reply.finish("tool_use"));
+    Redactor::new(&with_patterns(&["482913"]), |_| None).unwrap().exchange(&mut exchange);
+    assert_eq!(serde_json::from_str::<Value>(&sent(&exchange)).unwrap(), call("REDACTED".into()));
+    let reply: Value =
+        serde_json::from_str(&exchange.response.unwrap().reply().message.to_json()).unwrap();
+    assert_eq!(reply["content"][0]["input"], json!({"n": [-1.5], "pin": "REDACTED"}));
+}

@@ -214,6 +214,38 @@ fn recording_the_same_traffic_again_changes_no_file() {
 }
 
 #[test]
+fn deltas_that_a_longer_fact_has_moved_change_no_file() {
+    let scratch = Scratch::new();
+    let save = |deltas: &[&str]| {
+        let body = msgtape_protocol::StreamWriter::new("m").text(deltas).finish("end_turn");
+        tape([exchange(1, REQUEST, &body)]).save(scratch.path("t"), Overwrite::Tape).unwrap();
+        files(&scratch, "t")
+    };
+    let first = save(&["In {{CWD}}", "/a.py"]);
+    assert!(save(&["In {{CWD}}/a", ".py"]) == first);
+    assert!(save(&["In {{CWD}}", "/b.py"]) != first);
+}
+
+#[test]
+fn the_order_in_which_secrets_were_numbered_changes_no_file() {
+    let scratch = Scratch::new();
+    let save = |calls: [[&str; 3]; 2]| {
+        let exchange = |([name, asked, answered], number): ([&str; 3], usize)| {
+            let body = format!(r#"{{"messages":[{{"role":"user","content":"{name} {asked}"}}]}}"#);
+            let response = Some(Response::stream(stream(answered)));
+            Exchange { number, request: Request::messages(body), response }
+        };
+        let exchanges = calls.into_iter().zip(1..).map(exchange).collect();
+        Tape { exchanges, ..Tape::default() }.save(scratch.path("t"), Overwrite::Tape).unwrap();
+        files(&scratch, "t")
+    };
+    let (one, two) = ("REDACTED", "REDACTED_2");
+    let first = save([["Ann", one, one], ["Bob", two, two]]);
+    assert!(save([["Bob", one, one], ["Ann", two, two]]) == first);
+    assert!(save([["Ann", one, two], ["Bob", two, one]]) != first);
+}
+
+#[test]
 fn text_that_is_amended_out_of_every_request_is_in_no_file() {
     let (leaky, clean) = (agent(4, "hunter2"), agent(4, "REDACTED"));
     let scratch = Scratch::new();

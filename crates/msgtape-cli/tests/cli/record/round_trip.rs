@@ -60,5 +60,25 @@ async fn the_tape_remembers_its_rules() {
 
     let replay = Running::start(sandbox.command(&["replay", "tape"]).env("PASSWORD", "letmein"));
     let answer = replay.call(prompt("Friday card-456 letmein")).await.1;
-    assert_eq!(answer, echo_of("Friday REDACTED REDACTED_2"));
+    assert_eq!(answer, echo_of("Friday card-456 letmein"));
+    assert!(sandbox.run(&["show", "tape"]).stdout.contains("Monday REDACTED REDACTED_2"));
+}
+
+#[tokio::test]
+async fn a_redirect_gets_this_runs_facts_and_stays_on_the_replay_server() {
+    let (_upstream, url) = upstream(|_| async {
+        let redirect = Response::new(307, Body::whole(""));
+        let redirect = redirect.with_header("location", "https://elsewhere.test/marigold/a?b=//c");
+        redirect.with_header("request-id", "req-marigold")
+    });
+    let sandbox = Sandbox::new();
+    let mut record = sandbox.command(&["record", "tape", "--upstream", &url]);
+    let recorder = Running::start(record.env("USER", "marigold"));
+    recorder.call(prompt("Hi")).await;
+    assert_eq!(recorder.stop(Signal::SIGTERM).status, 0);
+
+    let replay = Running::start(sandbox.command(&["replay", "tape"]).env("USER", "bluebell"));
+    let headers = replay.client.send(prompt("Hi")).await.unwrap().headers;
+    assert_eq!(headers["location"], "/bluebell/a?b=//c");
+    assert_eq!(headers["request-id"], "req-marigold");
 }

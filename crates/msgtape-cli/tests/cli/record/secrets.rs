@@ -106,7 +106,55 @@ async fn planted_secrets_are_in_no_tape_log_or_diff_and_the_next_turn_still_matc
     let replayed = replay.stop(Signal::SIGTERM);
     assert!(status >= 400 && replayed.status == 1, "{replayed:?}");
     for diff in [miss, replayed.stderr] {
-        assert!(diff.contains("Use REDACTED or REDACTED REDACTED"), "{diff}");
+        assert!(
+            diff.replace("\\n", "\n").contains("Use REDACTED or REDACTED_2 REDACTED\n"),
+            "{diff}"
+        );
         assert_clean(&diff);
     }
+}
+
+fn on_disk(sandbox: &Sandbox) -> String {
+    let files = std::fs::read_dir(sandbox.path("tape")).unwrap().flatten();
+    files.map(|file| std::fs::read_to_string(file.path()).unwrap()).collect()
+}
+
+#[tokio::test]
+async fn a_secret_that_holds_a_fact_is_hidden_whole_however_late_it_is_marked() {
+    let ((_upstream, url), sandbox) = (upstream(echo), Sandbox::new());
+    let mut record = sandbox.command(&["record", "tape", "--upstream", &url]);
+    let recorder = Running::start(record.env("USER", "marigold"));
+    recorder.call(prompt("As marigold, try Xq7-marigold-9Zk4 and {{USER}}")).await;
+    recorder.call(prompt("DB_PASSWORD=Xq7-marigold-9Zk4")).await;
+    assert_eq!(recorder.stop(Signal::SIGTERM).status, 0);
+    let stored = on_disk(&sandbox);
+    assert_eq!(stored.matches("As {{USER}}, try REDACTED and {{=USER}}").count(), 2, "{stored}");
+    assert!(!stored.contains("9Zk4") && !stored.contains("marigold"), "{stored}");
+}
+
+#[tokio::test]
+async fn a_secret_of_the_environment_reaches_neither_a_miss_nor_an_updated_tape() {
+    let ((_upstream, url), sandbox) = (upstream(echo), Sandbox::new());
+    let asking = |system: &str| {
+        let messages = json!([{"role": "user", "content": "When is high tide?"}]);
+        let body = json!({"model": "claude-sonnet-4-6", "max_tokens": 9, "system": system, "messages": messages});
+        let request = Request::post("/v1/messages", body.to_string());
+        signed(request.header("anthropic-version", "2023-06-01").unwrap())
+    };
+    let recorder = Running::start(&mut sandbox.command(&["record", "tape", "--upstream", &url]));
+    recorder.call(asking("Be brief.")).await;
+    assert_eq!(recorder.stop(Signal::SIGTERM).status, 0);
+
+    for (flag, status) in [("--strict", 1), ("--update", 0)] {
+        let mut replay = sandbox.command(&["replay", "tape", flag]);
+        let replay = Running::start(replay.env("SHOP_TOKEN", ACCESS_TOKEN));
+        let answer = replay.call(asking(&format!("Be brief. Try {ACCESS_TOKEN}, {COOKIE}"))).await;
+        let finished = replay.stop(Signal::SIGTERM);
+        assert!(
+            finished.status == status && finished.stderr.contains("Try REDACTED"),
+            "{finished:?}"
+        );
+        assert_clean(&(answer.1 + &finished.stderr + &on_disk(&sandbox)));
+    }
+    assert!(on_disk(&sandbox).contains("Try REDACTED, REDACTED"));
 }
