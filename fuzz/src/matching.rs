@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let started = format!("{}[UTC]", fuzz::NOW).parse().expect("a time");
     let surroundings = Surroundings { started, ..Surroundings::default() };
     for update in [false, true] {
-        let mut tape = tape(request(old), old, input.len() % 8 == 0);
+        let mut tape = tape(request(old), old, input.len().is_multiple_of(8));
         let options = Options { update, facts: facts.clone(), ..Options::default() };
         let Ok(mut replay) = Replay::new(vec![tape.clone()], options, &surroundings) else {
             return;
