@@ -57,7 +57,7 @@ def tapes() -> Path:
     return folder
 
 
-@pytest.mark.parametrize("source", ["tape", "script"])
+@pytest.mark.parametrize("source", ["tape", "script.yaml"])
 def test_one_source_answers_every_platform(tapes: Path, source: str) -> None:
     def outcomes(*client: str | Path) -> object:
         return json.loads(msgtape("replay", tapes, "--", *client, source))
