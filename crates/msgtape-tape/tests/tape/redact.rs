@@ -529,6 +529,18 @@ fn a_known_secret_is_hidden_in_base64_and_in_a_url() {
 }
 
 #[test]
+fn a_key_in_wrapped_base64_is_hidden_wherever_the_lines_end() {
+    let key = shaped("gateway-", 70) + "Zq7Lw2Xv9Tb4Rk8Mn3Yc6Hd1Pf5Gs0";
+    for before in 0..60 {
+        let encoded = STANDARD.encode(format!("{}{key}\n", "#".repeat(before)));
+        let lines = encoded.as_bytes().chunks(76).map(|line| str::from_utf8(line).unwrap());
+        let printed = format!("$ base64 .env\n{}\n$ ls", Vec::from_iter(lines).join("\n"));
+        let hidden = stored(&Redactor::default(), &key, &saying(&printed));
+        assert_eq!(hidden, Some(saying("$ base64 .env\nREDACTED\n$ ls")), "{before}");
+    }
+}
+
+#[test]
 fn a_secret_that_a_tool_is_given_as_a_number_is_hidden() {
     let call = |pin: Value| {
         let call = json!({"type": "tool_use", "id": "t", "name": "pay", "input": {"n": [-1.5], "pin": pin}});
