@@ -7,6 +7,7 @@ use msgtape_http::record::{self, Recorder, RecorderOptions, Recording};
 use msgtape_http::server::{LOOPBACK, Server};
 use msgtape_http::transport::{self, Transport, TransportError};
 use msgtape_tape::Overwrite;
+use msgtape_tape::facts::Facts;
 
 use super::{Key, Live};
 use crate::scenario::Scenario;
@@ -40,17 +41,15 @@ impl Taping {
         upstream: Transport,
         key: Key,
     ) -> Result<(Self, Live), TapingError> {
-        let recorder = Recorder::start(
-            tape,
-            upstream,
-            RecorderOptions { overwrite, ..RecorderOptions::default() },
-        )?;
+        let facts = Facts::default().with_machine(None);
+        let options = RecorderOptions { overwrite, facts, ..RecorderOptions::default() };
+        let recorder = Recorder::start(tape, upstream, options)?;
         let server = Server::bind(LOOPBACK, recorder.clone()).map_err(TapingError::Listen)?;
         let proxy = Transport::new(transport::Upstream::parse(&server.base_url())?)?;
         Ok((Self { recorder, server }, Live::new(proxy, key)))
     }
 
-    /// The scenario as it may be stored: a user can paste a secret into a message.
+    /// The scenario as it may be stored: a user can paste a secret or a path into a message.
     pub fn redacted(&self, mut scenario: Scenario) -> Scenario {
         let messages = scenario.turns.iter_mut().map(|turn| &mut turn.say);
         for text in messages.chain(&mut scenario.system) {

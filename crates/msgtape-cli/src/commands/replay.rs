@@ -3,9 +3,9 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use anyhow::{Context, anyhow, bail, ensure};
+use anyhow::{Context, anyhow, ensure};
 use msgtape_http::replay::{
-    Fault, Options, Owner, Pace, Recording, Runner, Service, SuiteSettings, Summary, Tone,
+    Fault, Options, Owner, Pace, Recording, Runner, Service, SuiteSettings, Summary, Tone, Upkeep,
     WhichTapes,
 };
 use msgtape_http::server::Server;
@@ -24,6 +24,7 @@ use crate::terminal;
   msgtape replay tapes/login --fault status:529x2 --fault cut@thinking -- pytest
   msgtape replay tapes --record-missing --var 'DATE=\d{4}-\d\d-\d\d' -- pytest -n 4
   msgtape replay tapes --update --prune -- pytest
+  msgtape replay weather.yaml -- python agent.py
   msgtape replay hello.sse --port 9000
 
 Faults, each of which fires once, or on exchange N with N: before it:
@@ -40,7 +41,7 @@ Places: thinking, text, tool-input, advisor-call, start, block:N, after-block:N,
 
 A miss, a refusal, a fault that never fired, or no request at all fails the run, even if CMD passed.")]
 pub struct Args {
-    /// A tape, a folder of tapes, a cassette, or a response file that answers every valid request
+    /// A tape, a folder of tapes, a script, a cassette, or a response file that answers every valid request
     #[arg(required = true, value_name = "TAPE")]
     tapes: Vec<PathBuf>,
 
@@ -99,21 +100,19 @@ pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     })
 }
 
-fn start(mut args: Args) -> anyhow::Result<ExitCode> {
+fn start(args: Args) -> anyhow::Result<ExitCode> {
     if let Some((server, runner)) = attach::outer_server().zip(args.attach) {
         ensure!(
-            !args.writes_tapes() && args.recording.redact_rules() == Default::default(),
+            !args.upkeep().is_any() && args.recording.redact_rules() == Default::default(),
             "these tests run under `msgtape replay`, so the flags that record, redact, update and prune go to it"
         );
         attach::announce(&server, runner)?;
         return Ok(ExitCode::SUCCESS);
     }
-    args.read_variables()?;
-    let is_barred = args.writes_tapes() && std::env::var_os("CI").is_some_and(|it| !it.is_empty());
-    if is_barred {
-        args.forbid_writing();
-    }
-    let service = Service::new(&args.tapes, args.options()?, args.suite_settings()?);
+    let mut upkeep = args.upkeep().with_variables().map_err(anyhow::Error::msg)?;
+    let is_barred = upkeep.bar_in_ci();
+    let options = Options { update: upkeep.update, ..args.options()? };
+    let service = Service::new(&args.tapes, options, args.suite_settings(&upkeep)?);
     let service = service.map_err(|error| match error.kind {
         ErrorKind::NotFound if is_barred => {
             anyhow!("{error}, and nothing is recorded when CI is set")
@@ -161,7 +160,6 @@ impl Args {
     fn options(&self) -> anyhow::Result<Options> {
         Ok(Options {
             facts: self.recording.facts()?,
-            update: self.update,
             strict: self.strict,
             pace: self.pace,
             faults: self.faults.clone(),
@@ -173,56 +171,29 @@ impl Args {
         })
     }
 
-    fn suite_settings(&self) -> anyhow::Result<SuiteSettings> {
+    fn suite_settings(&self, upkeep: &Upkeep) -> anyhow::Result<SuiteSettings> {
         let owner = match (self.attach.is_some(), self.server.has_command()) {
             (true, _) => Owner::Package,
             (_, true) => Owner::Command,
             _ => Owner::Person,
         };
-        let (recording, prune) = (self.recording()?, self.prune);
+        let (recording, prune) = (self.recording(&upkeep.record)?, upkeep.prune);
         Ok(SuiteSettings { recording, prune, owner, intercept: self.server.intercept.hosts() })
     }
 
-    fn recording(&self) -> anyhow::Result<Option<Recording>> {
-        let which = self.which_tapes();
+    fn recording(&self, which: &WhichTapes) -> anyhow::Result<Option<Recording>> {
         if !which.is_any() {
             return Ok(None);
         }
         let (transport, options) =
             (self.recording.transport(&self.server)?, self.recording.options()?);
-        Ok(Some(Recording::new(transport, options, &which)?))
+        Ok(Some(Recording::new(transport, options, which)?))
     }
 
-    fn which_tapes(&self) -> WhichTapes {
+    fn upkeep(&self) -> Upkeep {
         let matching = self.rerecord.clone();
-        WhichTapes { missing: self.record_missing, stale: self.rerecord_stale, matching }
-    }
-
-    fn writes_tapes(&self) -> bool {
-        self.which_tapes().is_any() || self.update || self.prune
-    }
-
-    /// Without `--update` a request that changed is a miss again, as CI needs it to be.
-    fn forbid_writing(&mut self) {
-        (self.record_missing, self.rerecord_stale, self.update, self.prune) = Default::default();
-        self.rerecord.clear();
-    }
-
-    /// Most test runners take no flags of ours, so these variables stand in for them.
-    fn read_variables(&mut self) -> anyhow::Result<()> {
-        let variable = |name| std::env::var(name).unwrap_or_default();
-        match &*variable("MSGTAPE_RECORD") {
-            "" => {}
-            "missing" => self.record_missing = true,
-            "stale" => self.rerecord_stale = true,
-            "all" => self.rerecord.push("**".into()),
-            other => bail!("MSGTAPE_RECORD is {other:?}, and must be missing, stale or all"),
-        }
-        match &*variable("MSGTAPE_UPDATE") {
-            "" | "0" => {}
-            "1" => self.update = true,
-            other => bail!("MSGTAPE_UPDATE is {other:?}, and must be 1 or 0"),
-        }
-        Ok(())
+        let record =
+            WhichTapes { missing: self.record_missing, stale: self.rerecord_stale, matching };
+        Upkeep { record, update: self.update, prune: self.prune }
     }
 }

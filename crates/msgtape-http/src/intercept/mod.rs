@@ -24,6 +24,7 @@ use trust::TrustFiles;
 pub struct Proxy {
     server: Server,
     hosts: Hosts,
+    certificate: String,
     files: TrustFiles,
 }
 
@@ -34,15 +35,21 @@ impl Proxy {
     /// Outside a tokio runtime.
     pub fn start(handler: impl Handler, hosts: &Hosts) -> io::Result<Self> {
         let authority = CertificateAuthority::new(hosts).map_err(io::Error::other)?;
-        let files = TrustFiles::write(authority.pem())?;
+        let certificate = authority.pem().to_owned();
+        let files = TrustFiles::write(&certificate)?;
         let door = ProxyDoor::new(hosts.clone(), authority);
         let server = Server::bind_behind(door, LOOPBACK, PATIENCE, handler)?;
-        Ok(Self { server, hosts: hosts.clone(), files })
+        Ok(Self { server, hosts: hosts.clone(), certificate, files })
     }
 
     /// `http://127.0.0.1:PORT`, for `HTTPS_PROXY`.
     pub fn url(&self) -> String {
         self.server.base_url()
+    }
+
+    /// The certificate of its authority, as PEM, for a client to trust.
+    pub fn certificate(&self) -> &str {
+        &self.certificate
     }
 
     /// Stops as [`Server::stop`] does.

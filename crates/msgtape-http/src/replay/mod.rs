@@ -8,6 +8,7 @@ mod play;
 mod run;
 #[cfg(feature = "record")]
 mod service;
+mod upkeep;
 
 pub use msgtape_replay::{
     Fault, FaultError, Loss, Match, Mode, Options, Pace, Playback, Problem, ProblemKind, Reaction,
@@ -17,8 +18,9 @@ pub use play::play;
 pub use run::Run;
 #[cfg(feature = "record")]
 pub use service::{
-    Owner, Recording, Runner, Service, SuiteSettings, Summary, TestId, Tone, WhichTapes,
+    Owner, Recording, Runner, Service, SoloRecording, SuiteSettings, Summary, TestId, Tone,
 };
+pub use upkeep::{Upkeep, WhichTapes};
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

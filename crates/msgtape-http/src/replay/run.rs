@@ -99,9 +99,24 @@ impl Run {
         lock(&self.0.replay).trial(exit, output)
     }
 
-    /// Writes the requests that drifted into their tapes, and gives the tapes that have changed.
-    /// Call it only for a run that passed. It blocks on the disk.
-    pub fn write_updates(&self) -> Result<Vec<PathBuf>, Error> {
+    /// Under [`Options::update`], writes the requests that drifted into their tapes, if the test had
+    /// `success` and the run has passed. It gives the tapes that changed, and blocks on the disk.
+    pub fn update(&self, success: bool, verdict: &mut Verdict) -> Vec<PathBuf> {
+        if !self.0.options.update || verdict.drift.is_empty() {
+            return Vec::new();
+        }
+        if !success || !verdict.is_ok() {
+            verdict.add_note("no tape is updated by a run that fails".into());
+            return Vec::new();
+        }
+        self.write_updates().unwrap_or_else(|error| {
+            let message = format!("cannot update {error}");
+            verdict.add_problem(Problem::new(ProblemKind::Recording, &message));
+            Vec::new()
+        })
+    }
+
+    fn write_updates(&self) -> Result<Vec<PathBuf>, Error> {
         let updates = lock(&self.0.replay).updates(&self.0.options.facts, Timestamp::now());
         let mut changed = Vec::new();
         for update in updates {

@@ -1,62 +1,39 @@
 //! The test API, as a test uses it.
 
-use std::io::{Read, Write};
-use std::net::TcpStream;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::PathBuf;
+use msgtape::{Match, ProblemKind, Replay, Step};
 
-use msgtape::{ProblemKind, Replay};
+use crate::support::{ask, asking, panic_of, plain, text_of};
 
-fn plain() -> PathBuf {
-    [env!("CARGO_MANIFEST_DIR"), "..", "..", "fixtures", "text", "plain"].iter().collect()
-}
-
-fn recorded(part: &str) -> String {
-    std::fs::read_to_string(plain().join(format!("001.{part}"))).unwrap()
+/// The first request and response of the tape.
+fn recorded() -> (String, String) {
+    let exchange = msgtape::tape::Tape::open(plain()).unwrap().exchanges.remove(0);
+    let text = |bytes: &[u8]| String::from_utf8(bytes.into()).unwrap();
+    (text(&exchange.request.body.unwrap().bytes()), text(&exchange.response.unwrap().body.bytes))
 }
 
 fn reworded() -> String {
-    recorded("request.json").replace("two high tides", "three high tides")
-}
-
-/// A blocking client, so that it would hang if the server needed the caller's thread.
-fn ask(replay: &Replay, body: &str) -> String {
-    let mut socket = TcpStream::connect(replay.base_url().trim_start_matches("http://")).unwrap();
-    let headers = "anthropic-version: 2023-06-01\r\nx-api-key: dummy";
-    let length = body.len();
-    write!(
-        socket,
-        "POST /v1/messages HTTP/1.0\r\n{headers}\r\ncontent-length: {length}\r\n\r\n{body}"
-    )
-    .unwrap();
-    let mut response = String::new();
-    socket.read_to_string(&mut response).unwrap();
-    response.split_once("\r\n\r\n").unwrap().1.into()
-}
-
-fn panic_of(test: impl FnOnce()) -> String {
-    *catch_unwind(AssertUnwindSafe(test)).unwrap_err().downcast::<String>().unwrap()
+    recorded().0.replace("two high tides", "three high tides")
 }
 
 #[test]
 fn in_a_plain_test() {
     let replay = Replay::tape(plain()).fault("status:529").strict().start();
-    assert!(ask(&replay, &recorded("request.json")).contains("overloaded_error"));
-    assert_eq!(ask(&replay, &recorded("request.json")), recorded("response.sse"));
-    assert_eq!(replay.requests()[1].body, recorded("request.json"));
+    assert!(ask(&replay, &recorded().0).contains("overloaded_error"));
+    assert_eq!(ask(&replay, &recorded().0), recorded().1);
+    assert_eq!(replay.requests()[1].body, recorded().0);
 }
 
 #[tokio::test]
 async fn in_an_async_test() {
     let replay = Replay::start(plain());
-    assert_eq!(ask(&replay, &recorded("request.json")), recorded("response.sse"));
+    assert_eq!(ask(&replay, &recorded().0), recorded().1);
 }
 
 #[test]
 fn a_miss_fails_the_test_with_its_diff() {
     let message = panic_of(|| drop(ask(&Replay::start(plain()), &reworded())));
-    assert!(message.contains(r#"- "Why are there two high tides a day?""#), "{message}");
-    assert!(message.contains(r#"+ "Why are there three high tides a day?""#), "{message}");
+    assert!(message.contains("- Why are there two high tides a day?"), "{message}");
+    assert!(message.contains("+ Why are there three high tides a day?"), "{message}");
 }
 
 #[test]
@@ -85,9 +62,10 @@ fn a_reworded_request_can_be_let_through() {
 
 #[test]
 fn a_bad_setting_says_what_is_wrong() {
-    assert!(
-        panic_of(|| drop(Replay::start("no/such/tape"))).contains("no/such/tape: no such file")
-    );
+    let missing = panic_of(|| drop(Replay::start("no/such/tape")));
+    assert!(missing.contains("no tape at no/such/tape; MSGTAPE_RECORD=missing"), "{missing}");
+    assert!(panic_of(|| drop(Replay::start("no.yaml"))).contains("no.yaml: no such file"));
+    assert!(panic_of(|| drop(Replay::tape(plain()).allow("all"))).contains(r#"no rule "all""#));
     assert!(panic_of(|| drop(Replay::tape(plain()).fault("cut"))).contains("needs a place"));
 }
 
@@ -98,4 +76,60 @@ fn parallel_replays_do_not_disturb_each_other() {
             scope.spawn(in_a_plain_test);
         }
     });
+}
+
+#[test]
+fn advice_names_methods_and_not_flags() {
+    let replay = Replay::start(plain());
+    ask(&replay, &recorded().0.replacen('{', r#"{"temperature": 0.5,"#, 1));
+    (0..2).for_each(|_| drop(ask(&replay, &recorded().0)));
+    let report = replay.finish().to_string();
+    for remedy in [r#".ignore("/temperature")"#, "MSGTAPE_UPDATE=1", ".repeat()"] {
+        assert!(report.contains(remedy) && !report.contains(" --"), "{report}");
+    }
+}
+
+#[test]
+fn a_changed_system_prompt_is_drift_in_the_same_conversation() {
+    let replay = Replay::tape(plain()).matching(Match::Conversation).start();
+    assert_eq!(ask(&replay, &recorded().0.replacen('{', r#"{"system": "Hi","#, 1)), recorded().1);
+    assert_eq!(replay.finish().drift.len(), 1);
+}
+
+#[test]
+fn a_script_gets_facts_and_more_steps() {
+    let first = Step::from("{{PORT}}, in {{CWD}}").expect("Where");
+    let folder = tempfile::tempdir().unwrap();
+    let replay = Replay::script(first).set("PORT", "Oslo").cwd(&folder).start();
+    let expected = format!("Oslo, in {}", folder.path().display());
+    assert_eq!(text_of(&replay, "Where?"), expected);
+    replay.reply("At noon.");
+    assert_eq!(text_of(&replay, "When?"), "At noon.");
+}
+
+#[test]
+fn a_rule_can_be_allowed() {
+    let blank = asking(" ");
+    let replay = Replay::script(["Hi."]).start();
+    ask(&replay, &blank);
+    let rule = replay.finish().problems[0].rule.unwrap();
+    assert!(ask(&Replay::script(["Hi."]).allow(rule).start(), &blank).contains("Hi."));
+}
+
+#[test]
+fn a_snapshot_shows_each_request_as_a_change_and_without_facts() {
+    let replay = Replay::script(["One", "Two"]).set("ORDER", "A-1742").start();
+    text_of(&replay, "Find A-1742.");
+    text_of(&replay, "Cancel it.");
+    let expected = r#"request 1
+  model: "claude-sonnet-4-6"
+  max_tokens: 64
+  stream: true
+  user: "Find {{ORDER}}."
+
+request 2, as a change
+  - user: "Find {{ORDER}}."
+  + user: "Cancel it."
+"#;
+    assert_eq!(replay.snapshot(), expected);
 }

@@ -80,6 +80,11 @@ impl Library {
         Ok(library)
     }
 
+    /// One that is given each tape by its path, and shares its claims with others.
+    pub fn alone(recording: Recording, claims: Arc<Claims>) -> Self {
+        Self { sources: Vec::new(), recording: Some(recording), claims }
+    }
+
     pub fn may_record(&self) -> bool {
         let is_tape = |(_, source): &(_, Source)| matches!(source, Source::Tape(_));
         self.recording.is_some() && !self.sources.iter().all(is_tape)
@@ -138,15 +143,12 @@ impl Library {
 
     /// As [`named`](Self::named), but it blocks while another run records the tape.
     pub fn named_when_free(&self, name: &TapeName) -> Result<Task<'_>, Refusal> {
-        let deadline = Instant::now() + SHARING_WAIT;
-        loop {
-            match self.named(name)? {
-                Task::Busy(_) if Instant::now() < deadline => {
-                    std::thread::sleep(Duration::from_millis(20));
-                }
-                task => return Ok(task),
-            }
-        }
+        when_free(|| self.named(name))
+    }
+
+    /// The task of a run of the tape at this path. It blocks while another run records that.
+    pub fn at_when_free(&self, path: &Path) -> Result<Task<'_>, Refusal> {
+        when_free(|| self.task(&name_of(path), path))
     }
 
     fn classify(&self, path: &Path) -> Result<Source, Error> {
@@ -218,6 +220,18 @@ impl fmt::Display for Library {
         match &self.sources[..] {
             [(path, _)] => path.display().fmt(formatter),
             sources => write!(formatter, "the {} paths given", sources.len()),
+        }
+    }
+}
+
+fn when_free<'a>(task: impl Fn() -> Result<Task<'a>, Refusal>) -> Result<Task<'a>, Refusal> {
+    let deadline = Instant::now() + SHARING_WAIT;
+    loop {
+        match task()? {
+            Task::Busy(_) if Instant::now() < deadline => {
+                std::thread::sleep(Duration::from_millis(20));
+            }
+            task => return Ok(task),
         }
     }
 }

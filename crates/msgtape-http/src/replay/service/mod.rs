@@ -14,6 +14,7 @@ mod requests;
 mod route;
 mod runner;
 mod session;
+mod solo;
 mod suite;
 mod summary;
 mod test_run;
@@ -25,8 +26,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use msgtape_tape::Error;
 
 pub use naming::TestId;
-pub use recording::{Recording, WhichTapes};
+pub use recording::Recording;
 pub use runner::Runner;
+pub use solo::SoloRecording;
 pub use summary::{Summary, Tone};
 
 use super::run::{is_probe, not_replayed};
@@ -94,8 +96,12 @@ impl Service {
         settings: SuiteSettings,
     ) -> Result<Self, Error> {
         let library = Library::open(paths, &options.rules, &settings)?;
+        Ok(Self::of(library, options, settings))
+    }
+
+    fn of(library: Library, options: Options, settings: SuiteSettings) -> Self {
         let (root, suite, environment) = Default::default();
-        Ok(Self(Arc::new(Shared { library, options, settings, root, suite, environment })))
+        Self(Arc::new(Shared { library, options, settings, root, suite, environment }))
     }
 
     /// Whether any request may go to the upstream.

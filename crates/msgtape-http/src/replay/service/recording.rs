@@ -6,18 +6,8 @@ use globset::{Glob, GlobSet};
 use msgtape_tape::Manifest;
 
 use crate::record;
+use crate::replay::WhichTapes;
 use crate::transport::Upstreams;
-
-/// Which tapes a server records.
-#[derive(Debug, Clone, Default)]
-pub struct WhichTapes {
-    /// Those that do not exist.
-    pub missing: bool,
-    /// Those with a reply that was recorded for an earlier form of its request.
-    pub stale: bool,
-    /// Those whose name or path matches one of these globs.
-    pub matching: Vec<String>,
-}
 
 /// Which tapes are recorded, from where and how. Only whoever starts the server can say so.
 #[derive(Debug, Clone)]
@@ -27,13 +17,6 @@ pub struct Recording {
     pub(super) missing: bool,
     stale: bool,
     again: GlobSet,
-}
-
-impl WhichTapes {
-    /// Whether it selects any tape at all.
-    pub fn is_any(&self) -> bool {
-        self.missing || self.stale || !self.matching.is_empty()
-    }
 }
 
 impl Recording {

@@ -145,8 +145,20 @@ impl Session {
         match self {
             Self::Replay(run) | Self::Script(run) => {
                 let mut verdict = judge(run.verdict());
-                if service.0.options.update && !verdict.drift.is_empty() {
-                    update(run, service, success && verdict.is_ok(), &mut verdict).await;
+                if service.0.options.update {
+                    // Keeps the disk off the threads that answer other runs.
+                    let (run, mut updated) = (run.clone(), verdict.clone());
+                    let update = move |shared: &Shared| {
+                        let tapes = run.update(success, &mut updated);
+                        lock(&shared.suite).summary.updated.extend(tapes);
+                        Ok(updated)
+                    };
+                    match service.blocking(update).await {
+                        Ok(updated) => verdict = updated,
+                        Err(panic) => {
+                            verdict.add_problem(Problem::new(ProblemKind::Recording, &panic.cause))
+                        }
+                    }
                 }
                 verdict
             }
@@ -154,20 +166,6 @@ impl Session {
                 let verdict = judge(capture.blank_verdict());
                 capture.close(service, success && verdict.is_ok(), verdict).await
             }
-        }
-    }
-}
-
-async fn update(run: &Run, service: &Service, has_passed: bool, verdict: &mut Verdict) {
-    if !has_passed {
-        return verdict.add_note("no tape is updated by a run that fails".into());
-    }
-    let run = run.clone();
-    match service.blocking(move |_| Ok(run.write_updates()?)).await {
-        Ok(tapes) => lock(&service.0.suite).summary.updated.extend(tapes),
-        Err(Refusal { cause, .. }) => {
-            let message = format!("cannot update {cause}");
-            verdict.add_problem(Problem::new(ProblemKind::Recording, &message));
         }
     }
 }
