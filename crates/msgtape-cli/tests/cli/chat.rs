@@ -200,7 +200,7 @@ fn the_environment_and_the_flags_reach_the_gate() {
 }
 
 #[test]
-fn a_recorded_chat_is_a_fixture_without_the_key() {
+fn a_recorded_chat_is_a_fixture_without_the_key_or_the_home_folder() {
     let advised =
         StreamWriter::new("local").advisor_call("srvtoolu_1").advisor_result("srvtoolu_1", "Look.");
     let upstream = Upstream::start([stream(advised.text(&["Noon."]).finish("end_turn"))]);
@@ -209,11 +209,13 @@ fn a_recorded_chat_is_a_fixture_without_the_key() {
     let flags =
         ["--model", "local", "--models", "models.json", "--advisor", OPUS, "--record", "tape"];
     let mut command = upstream.command(&sandbox, &flags);
-    let run =
-        finish(command.env("ANTHROPIC_API_KEY", key), format!("Mine is {key}\n/think\nTwo\n"));
+    command.env("ANTHROPIC_API_KEY", key).env("HOME", "/home/ann-lee");
+    command.env("USERPROFILE", "/home/ann-lee");
+    let run = finish(&mut command, format!("Mine is {key}\n/think\nIn /home/ann-lee/notes\n"));
     assert_eq!(run.status, 0, "{run:?}");
     assert_eq!(upstream.requests.lock().unwrap()[0].header("x-api-key"), Some(key));
     assert!(!sandbox.read("tape/scenario.toml").contains(key));
+    assert!(sandbox.read("tape/scenario.toml").contains("In {{HOME}}/notes"));
 
     let (scenario, tape) =
         (Scenario::read(sandbox.path("tape")).unwrap(), Tape::open(sandbox.path("tape")).unwrap());

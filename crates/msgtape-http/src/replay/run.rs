@@ -7,7 +7,9 @@ use std::time::Duration;
 use jiff::{Timestamp, ZonedDateTime};
 use msgtape_protocol::Script;
 use msgtape_replay::sweep::{Exit, Survey, Trial};
-use msgtape_replay::{Options, Pace, Playback, Replay, Surroundings, Verdict};
+use msgtape_replay::{
+    Options, Pace, Playback, Problem, ProblemKind, Replay, Surroundings, Verdict,
+};
 use msgtape_tape::redact::{self, Keys};
 use msgtape_tape::{Error, Locator, RequestBody, Tape};
 use tokio::sync::Notify;
