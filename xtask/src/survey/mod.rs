@@ -153,6 +153,8 @@ impl Survey {
         eprintln!("testing {subject} as a {kind}");
         let mut command = self.sdks.command(&self.msgtape);
         command.current_dir(folder()).args(["conform", kind, "--format=json", "--save", name]);
+        // A busy machine must not count against a subject. A server's default limit is longer still.
+        command.args((kind != "server").then_some("--timeout=60"));
         command.args(["--subject", &subject.replace('`', "")]);
         command.arg(format!("--html={name}.html")).args(arguments.map(Into::into));
         let output = command.output().context("cannot run msgtape")?;
