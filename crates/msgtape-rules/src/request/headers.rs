@@ -3,7 +3,7 @@
 use msgtape_protocol::json::Json;
 use msgtape_protocol::{ADVISOR_BETA, ADVISOR_TOOL_TYPE, API_VERSIONS, BlockKind};
 
-use super::{Report, Type, View, compaction};
+use super::{Report, Role, Type, View, compaction};
 use crate::rule::rules;
 use crate::{Body, Finding, Location, RequestContext, Rule, Severity};
 
@@ -48,7 +48,7 @@ rules! {
         summary: "A request uses a beta feature without naming it in `anthropic-beta`.",
         cause: "A gateway dropped the header, or the client turned the advisor off while its blocks \
                 are still in the history. It is a warning in a recording, and for context management, \
-                fallbacks, MCP servers and task budgets.",
+                fallbacks, MCP servers, task budgets and the settings of a `system` message.",
         cure: "Send the beta that the finding names.",
         evidence: [Docs("api/beta-headers"), Docs("agents-and-tools/tool-use/advisor-tool")],
         refusal: 400 "{path}: Extra inputs are not permitted",
@@ -77,6 +77,15 @@ const OLDER_BETA_FIELDS: [BetaField; 4] = [
     ("/fallbacks", None, "server-side-fallback-2026-07-01"),
     ("/mcp_servers/0", None, "mcp-client-2025-11-20"),
     ("/output_config/task_budget", None, "task-budgets-2026-03-13"),
+];
+
+/// The fields of a `system` message, each with the betas that open it. The first is the documented one.
+const MESSAGE_FIELDS: [(&str, &[&str]); 2] = [
+    ("clear_at", &["mid-conversation-system-clear-at-2026-08-21"]),
+    (
+        "output_config",
+        &["mid-conversation-output-config-2026-07-01", "per-turn-control-2026-07-01"],
+    ),
 ];
 
 pub(super) fn check(context: &RequestContext<'_>) -> Vec<Finding> {
@@ -140,6 +149,15 @@ pub(super) fn check_betas(request: &View<'_>, report: &mut Report<'_>) {
                 draft.api_text(
                     "output_format: This field is deprecated. Use 'output_config.format' instead.",
                 );
+            }
+        }
+    }
+    for message in request.messages.iter().filter(|message| message.role == Role::System) {
+        for (key, betas) in MESSAGE_FIELDS {
+            if let Some(value) = message.json.non_null(key)
+                && betas.iter().all(|beta| lacks(beta))
+            {
+                report.add_if_certain(false, &MISSING_BETA, value, needs(betas[0]));
             }
         }
     }

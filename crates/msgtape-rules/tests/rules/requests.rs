@@ -16,6 +16,30 @@ fn a_large_budget_depends_on_tools_the_model_and_the_beta() {
 }
 
 #[test]
+fn a_setting_of_a_system_message_needs_its_beta() {
+    for (id, beta) in [
+        ("per-turn-effort-unsupported", "mid-conversation-output-config-2026-07-01"),
+        ("per-turn-effort-unsupported", "per-turn-control-2026-07-01"),
+        ("invalid-turn-scoped-message", "mid-conversation-system-clear-at-2026-08-21"),
+    ] {
+        assert_finds(&passing(id, &[("messages\n", LIVE)]), &["warning missing-beta-header"]);
+        assert_finds(
+            &passing(id, &[("messages\n", &format!("{LIVE}anthropic-beta: {beta}\n"))]),
+            &[],
+        );
+    }
+}
+
+#[test]
+fn the_older_output_format_needs_its_beta() {
+    let format = "4096, 'output_format': {'type': 'json_schema', 'schema': {'type': 'string'}},";
+    let sent =
+        |headers: &str| passing("no-messages", &[("4096,", format), ("messages\n", headers)]);
+    assert_finds(&sent(LIVE), &["error missing-beta-header"]);
+    assert_finds(&sent(&format!("{LIVE}anthropic-beta: structured-outputs-2025-11-13\n")), &[]);
+}
+
+#[test]
 fn an_unknown_model_is_no_finding() {
     assert_finds(&failing("max-tokens-too-large", &[("sonnet-4-6", "sonnet-9")]), &[]);
     assert_finds(&failing("invalid-advisor-pair", &[("sonnet-4-6", "sonnet-9")]), &[]);
