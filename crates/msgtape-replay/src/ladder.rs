@@ -98,17 +98,23 @@ impl Replay {
     }
 
     fn next_in_order(&mut self, live: &Call, choice: &Choice, now: Timestamp) -> Option<Fit> {
-        let route = self.shelf.routes.get(&live.route)?;
         let takes_any = match choice {
             Choice::Ambiguous(..) => return None,
             // Its own answer went to another request, so any that is left is another's too.
-            Choice::Used(slot) if self.given_in_order.contains(slot) => return None,
+            Choice::Used(slot) if self.drifted.iter().any(|(given, _)| given == slot) => {
+                return None;
+            }
             _ => self.options.matching == Match::Order,
         };
-        let slots = if takes_any { &route.all } else { &route.without_request };
+        // One that could be its step comes first, so that parallel requests keep their answers.
+        let mut steps = if takes_any { self.shelf.rivals(live, now) } else { Vec::new() };
+        steps.retain(|(fit, _)| !fit.is_other_step() && !self.ledger.is_used(fit.slot));
+        let route = self.shelf.routes.get(&live.route)?;
+        let others = if takes_any { &route.all } else { &route.without_request };
+        let slots = steps.iter().map(|(fit, _)| fit.slot).chain(others.iter().copied());
         let usable =
             |&slot: &usize| self.ledger.can_serve(slot) && self.shelf.can_answer(slot, live);
-        let slot = self.ledger.choose(slots.iter().copied().filter(usable))?;
+        let slot = self.ledger.choose(slots.filter(usable))?;
         if !self.shelf.stored[slot].call.is_known() {
             return Some(Fit::blind(slot));
         }

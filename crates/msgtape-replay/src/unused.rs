@@ -10,6 +10,9 @@ impl Replay {
     pub(crate) fn report_unused(&self, verdict: &mut Verdict) {
         let unused = self.shelf.answerable().filter(|&slot| !self.ledger.is_used(slot));
         verdict.unused = unused.map(|slot| self.shelf.name(slot)).collect();
+        let used = self.shelf.answerable().filter(|&slot| self.ledger.is_used(slot));
+        verdict.used_tapes = used.map(|slot| self.shelf.source_of(slot).path.clone()).collect();
+        verdict.used_tapes.dedup();
         self.report_unserved(verdict);
         if verdict.unused.is_empty() {
             return;

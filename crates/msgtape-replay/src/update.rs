@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use jiff::Timestamp;
+use msgtape_protocol::align::{Change, changed_words};
 use msgtape_protocol::canonical::{Policy, Position, Value};
 use msgtape_protocol::outline::{IdMap, Messages, Outline, Outliner, Part};
 use msgtape_protocol::{Content, json};
@@ -15,6 +16,7 @@ use msgtape_tape::rewrite::{self, Edit, Role};
 
 use crate::Replay;
 use crate::matching::{Depth, Pair, PartFit, Source, field_pairs, message_pairs};
+use crate::varies::is_near_date;
 
 /// The new requests of one tape. Its replies stay as they are.
 #[derive(Debug, Clone)]
@@ -25,6 +27,8 @@ pub struct Update {
     requests: HashMap<usize, Outline>,
     /// The facts that the new text has placeholders for.
     facts: RememberedFacts,
+    /// When this run began, if the new text has a date, which moves on from then.
+    dated: Option<String>,
 }
 
 impl Update {
@@ -33,6 +37,7 @@ impl Update {
         for (name, fact) in &self.facts {
             tape.manifest.facts.entry(name.clone()).or_insert_with(|| fact.clone());
         }
+        tape.manifest.updated.extend(self.dated.clone());
         for exchange in &mut tape.exchanges {
             if let Some((outline, body)) =
                 self.requests.get(&exchange.number).zip(exchange.request.body.as_mut())
@@ -52,6 +57,7 @@ impl Replay {
         for (tape, source) in self.shelf.sources.iter_mut().enumerate() {
             let (mut requests, mut remembered) = (HashMap::new(), RememberedFacts::new());
             let (mut parts, mut outliner) = (IdMap::<Part>::default(), Outliner::default());
+            let mut has_new_date = false;
             for (slot, live) in &self.drifted {
                 let stored = &self.shelf.stored[*slot];
                 // A reply that was only the next in order may have nothing to do with its request.
@@ -65,6 +71,7 @@ impl Replay {
                     }
                     let new = pair.new?;
                     let written = || {
+                        has_new_date |= fit.drift.iter().any(adds_date);
                         Reviser { source, facts, keys: &self.keys, remembered: &mut remembered }
                             .part(pair.old, new, &fit)
                     };
@@ -96,13 +103,26 @@ impl Replay {
                     });
                 }
             }
-            updates.extend((!requests.is_empty()).then(|| Update {
-                path: source.path.clone(),
-                requests,
-                facts: remembered,
-            }));
+            updates.extend(
+                (!requests.is_empty()).then(|| Update {
+                    path: source.path.clone(),
+                    requests,
+                    facts: remembered,
+                    dated: has_new_date
+                        .then(|| self.surroundings.started.strftime("%FT%T%:z").to_string()),
+                }),
+            );
         }
         updates
+    }
+}
+
+fn adds_date(change: &Change) -> bool {
+    match (&change.old, &change.new) {
+        (Some(Value::Text(old)), Some(Value::Text(new))) => {
+            changed_words(old, new).into_iter().any(|it| is_near_date(new, it.new))
+        }
+        (_, new) => new.iter().map(Value::to_string).any(|text| is_near_date(&text, 0..text.len())),
     }
 }
 

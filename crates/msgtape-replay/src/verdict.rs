@@ -1,6 +1,7 @@
 //! How a run went.
 
 use std::fmt;
+use std::path::PathBuf;
 
 use msgtape_protocol::align::Hunk;
 use msgtape_protocol::text::{count, inert};
@@ -26,6 +27,9 @@ pub struct Verdict {
     pub problems: Vec<Problem>,
     /// The exchanges that no request used up, such as `tapes/login/002`.
     pub unused: Vec<String>,
+    /// The tapes that have answered a request.
+    #[serde(skip)]
+    pub used_tapes: Vec<PathBuf>,
     /// What was not as recorded, and may vary: facts and vars by name, and `dates`, `ids` and so on.
     pub varied: Vec<String>,
     /// Each distinct change in the requests that were served in spite of it.

@@ -312,9 +312,19 @@ async fn tapes_that_no_run_opened_are_named_and_pruned_only_on_request() {
 }
 
 #[tokio::test]
+async fn a_request_outside_any_run_keeps_the_tape_that_answers_it() {
+    let folder = with_tapes(&["used"]);
+    crate::support::save(&folder.path().join("spare"), "Wind?", "West");
+    let suite = pruning(folder.path());
+    suite.client.ask(&asking("Now?")).await;
+    assert!(suite.service.finish(true).await.unwrap().is_ok());
+    assert!(Tape::exists(folder.path().join("used")) && !folder.path().join("spare").exists());
+}
+
+#[tokio::test]
 async fn nothing_is_pruned_unless_the_whole_suite_passed() {
     let folder = with_tapes(&["used", "spare"]);
-    for reason in ["did not pass", "deselected", "was skipped", "did not say", "at the root"] {
+    for reason in ["did not pass", "deselected", "was skipped", "did not say"] {
         let suite = pruning(folder.path());
         pass(&suite, json!({"tape": "used"})).await;
         match reason {
@@ -328,7 +338,6 @@ async fn nothing_is_pruned_unless_the_whole_suite_passed() {
                 suite.close(&run, "?failed=true").await;
             }
             "did not say" => drop(lane(&suite).await),
-            "at the root" => drop(suite.client.ask(&asking("Now?")).await),
             _ => {}
         }
         let told = text(&suite.service.finish(reason != "did not pass").await.unwrap());

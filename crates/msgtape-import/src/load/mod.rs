@@ -21,6 +21,7 @@ use msgtape_tape::{Error, Exchange, Request, Response, Tape};
 
 /// What a path turned out to hold.
 #[derive(Debug)]
+#[expect(clippy::large_enum_variant, reason = "there is one at a time")]
 pub enum Input {
     /// A saved stream with no recording behind it, not yet read.
     Stream(Stream),

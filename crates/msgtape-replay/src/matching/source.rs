@@ -204,6 +204,7 @@ impl Source {
             part.counted.iter().for_each(|live| self.census.note(live, &part.renamings));
             fresh.push(part.clone());
         }
+        self.bindings.note_moved(new);
         if fit.is_in_step && fit.drift().all(|change| !change.pointer.starts_with("/messages/")) {
             let mut lists = old.messages.starts().zip(new.messages.starts());
             lists.all(|(old, new)| self.settled.insert(old.id().then(new.id()), ()).is_none());
@@ -234,7 +235,7 @@ impl Source {
             return known;
         }
         let part = self.comparer(Policy::EXACT, now).compare(pair, Depth::UntilDrift);
-        let is_placeholder = |kind: &Kind| matches!(kind, Kind::Secret | Kind::Unchanged(_));
+        let is_placeholder = |kind: &Kind| matches!(kind, Kind::Secret | Kind::Unchanged);
         let is_equal = part
             .is_some_and(|part| part.renamings.iter().all(|it| is_placeholder(&it.kind)))
             && pair.old.map(numbers) == pair.new.map(numbers);

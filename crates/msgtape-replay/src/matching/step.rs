@@ -101,6 +101,9 @@ impl Distance {
                 let bytes = old.len().max(new.len());
                 distance.bytes += bytes;
                 distance.letters += bytes - common_prefix(old.as_bytes(), new.as_bytes());
+                // A diff may put the marks around an added sentence on either side of it.
+                let words = [old, new].map(|it| it.trim_matches(|it: char| !it.is_alphanumeric()));
+                let [old, new] = if words[0] == words[1] { [old, new] } else { words };
                 distance.passages.insert(
                     [&change.pointer, old, new]
                         .map(Id::of)

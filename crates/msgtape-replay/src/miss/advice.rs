@@ -8,6 +8,7 @@ use regex::Regex;
 
 use crate::call::Call;
 use crate::matching::{Choice, Depth, Fit, Shapes};
+use crate::varies::is_near_date;
 use crate::{Match, Remedy, Replay};
 
 /// More pointers than this are no narrow remedy.
@@ -80,7 +81,8 @@ impl Replay {
         let word = before.trim_end_matches(|it: char| !it.is_alphabetic() && it != '\n');
         let lead = &before[word.trim_end_matches(char::is_alphabetic).len()..];
         if !is_number(&old[first.old])
-            || !is_number(&new[first.new])
+            || !is_number(&new[first.new.clone()])
+            || is_near_date(new, first.new)
             || !(2..=LEAD).contains(&lead.len())
         {
             return None;

@@ -14,6 +14,7 @@ use msgtape_tape::redact::{Keys, PLACEHOLDER};
 use crate::call::Call;
 use crate::matching::{Choice, Fit, field_pairs, message_pairs};
 use crate::shelf::Slot;
+use crate::varies::{Kind, Renaming};
 use crate::{Playback, Problem, ProblemKind, Reaction, Remedy, Replay};
 
 /// Clients fall back on a 404, retry a 409 and repair a 400, and none of that would help.
@@ -183,6 +184,11 @@ impl Replay {
             self.shelf.stored[nearest.slot].call.other_betas(live).filter(|_| hunks.is_empty())
         {
             text += &format!("\nthe betas changed\n- {}\n+ {}", then.join(","), now.join(","));
+        }
+        let mut drifting = nearest.parts.iter().filter(|part| !part.drift.is_empty());
+        let is_date = |it: &Renaming| it.kind == Kind::Date && text.contains(&it.old);
+        if drifting.any(|part| part.renamings.iter().any(is_date)) {
+            text += "\nDates that moved with the clock are shown as they were recorded.";
         }
         text += &self.advice(live, nearest, now);
         (text, is_first_try && (unseen > 0 || hunks.is_empty()))

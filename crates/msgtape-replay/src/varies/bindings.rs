@@ -1,10 +1,12 @@
 //! The values that this run has given to recorded ones, and their way into replies.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::ops::Bound;
 
 use msgtape_protocol::Response;
 use msgtape_protocol::align::common_prefix;
+use msgtape_protocol::json::quote;
+use msgtape_protocol::outline::{Outline, Part};
 use msgtape_tape::facts::{fills, splits_word};
 use msgtape_tape::redact::{PLACEHOLDER, placeholders};
 use msgtape_tape::rewrite::{self, Edit, Role};
@@ -21,8 +23,10 @@ pub(crate) struct Bindings {
     longest: usize,
     /// The recorded value of each new one, for the kinds that are one to one.
     recorded: HashMap<String, String>,
-    /// By the name of a fact, the recorded value that requests turned out to hold still.
+    /// By this run's value of a fact, the recorded value that requests turned out to hold still.
     unchanged: HashMap<String, String>,
+    /// Those of this run's values that a request has held too. Replies get these.
+    moved: HashSet<String>,
     /// The latest fresh id or signature for each recorded one.
     pub reissued: HashMap<String, String>,
     /// Each fresh id or signature, and the recorded one that it stands for.
@@ -81,8 +85,8 @@ impl Bindings {
         if kind.is_one_to_one() {
             self.recorded.insert(new.clone(), old.clone());
         }
-        if let Kind::Unchanged(name) = kind {
-            self.unchanged.insert(name.clone(), new.clone());
+        if *kind == Kind::Unchanged {
+            self.unchanged.insert(old.clone(), new.clone());
         }
         // Of several values that one placeholder stands for, replies get the first.
         let is_taken =
@@ -90,6 +94,20 @@ impl Bindings {
         if renaming.reaches_replies() && !is_taken {
             self.insert(renaming);
         }
+    }
+
+    /// A file may still name the recorded folder while the prompt names this run's.
+    pub fn note_moved(&mut self, request: &Outline) {
+        let is_held = |value: &&String| {
+            let quoted = quote(value);
+            let fields = request.fields.iter().map(|(_, part)| part);
+            fields.chain(request.messages.newest_first()).map(Part::text).any(|text| {
+                let mut found = text.match_indices(quoted.trim_matches('"'));
+                found.any(|(at, it)| !splits_word(text, at) && !splits_word(text, at + it.len()))
+            })
+        };
+        let open = self.unchanged.keys().filter(|value| !self.moved.contains(*value));
+        self.moved.extend(Vec::from_iter(open.filter(is_held).cloned()));
     }
 
     /// This run's secrets, each with its placeholder.
@@ -146,8 +164,9 @@ impl Bindings {
 
     fn fills(&self, leeway: &Leeway, text: &str) -> Vec<Edit> {
         let value_of = |name: &str| {
-            let unchanged = self.unchanged.get(name).map(String::as_str);
-            leeway.value_of(name).map(|value| unchanged.unwrap_or(value))
+            let value = leeway.value_of(name)?;
+            let unchanged = self.unchanged.get(value).filter(|_| !self.moved.contains(value));
+            Some(unchanged.map_or(value, String::as_str))
         };
         fills(text, value_of)
     }

@@ -20,8 +20,7 @@ fn read(fact: &FactPair, facts: &[FactPair], Start { new, .. }: Start<'_>) -> Op
     let values = twins.filter_map(|twin| twin.now.as_deref());
     let moved = values.filter(|&value| value != fact.in_recording && new.starts_with(value));
     let moved = moved.map(|value| (Kind::Fact, value.len()));
-    let unchanged =
-        fact.then.starts(new).map(|length| (Kind::Unchanged(fact.name.clone()), length));
+    let unchanged = fact.then.starts(new).map(|length| (Kind::Unchanged, length));
     let unchanged = unchanged.filter(|_| fact.then.has_placeholder());
     let (kind, length) = moved.chain(unchanged).max_by_key(|(_, length)| *length)?;
     Some((kind, fact.in_recording.len(), length))

@@ -116,7 +116,9 @@ fn root_length(root: &str, text: &str) -> Option<usize> {
 
 /// Whether a name is a program's choice, as `pytest-3` and `tmpk_zqwhab` are and `src` is not.
 fn is_generated(name: &str) -> bool {
+    let is_version = name.trim_start_matches('v').split('.').all(|it| it.parse::<u8>().is_ok())
+        && name.contains(['v', '.']);
     name.trim_start_matches('.').starts_with("tmp")
-        || name.contains(|it: char| it.is_ascii_digit())
+        || (name.contains(|it: char| it.is_ascii_digit()) && !is_version)
         || name.split(['-', '_', '.']).any(super::scrambled::is_scrambled)
 }

@@ -20,8 +20,11 @@ pub(super) fn find(site: &Site<'_>) -> Option<Found> {
         site.find(LONGEST, |start| {
             let [old, new] =
                 [start.old, start.new].map(|it| leading(it, u8::is_ascii_alphanumeric));
-            let is_id = are_hashes(old, new, start) || are_random(old, new, SHORTEST + 1);
-            is_id.then_some((Kind::Id, old.len(), new.len()))
+            let is_colour = start.before.ends_with('#') && old.len() == "rrggbbaa".len();
+            let is_id = are_hashes(old, new, start)
+                || are_addresses(old, new)
+                || are_random(old, new, SHORTEST + 1);
+            (is_id && !is_colour).then_some((Kind::Id, old.len(), new.len()))
         })
     };
     // In URL-safe ids, dashes and underscores fall anywhere.
@@ -63,6 +66,15 @@ fn are_hashes(old: &str, new: &str, start: Start<'_>) -> bool {
         && (all(u8::is_ascii_digit) != [true; 2] || is_where_git_prints_one(old, new, start))
 }
 
+/// Places in memory, as in `<Order object at 0x7f5c193a4a40>`.
+fn are_addresses(old: &str, new: &str) -> bool {
+    [old, new].iter().all(|text| {
+        let digits = text.strip_prefix("0x").unwrap_or_default();
+        (9..=12).contains(&digits.len())
+            && digits.bytes().all(|it| matches!(it, b'0'..=b'9' | b'a'..=b'f'))
+    })
+}
+
 /// One short hash in 27 has no letter, so two may both look like numbers.
 fn is_where_git_prints_one(
     old: &str,
@@ -88,7 +100,7 @@ fn are_random(old: &str, new: &str, shortest: usize) -> bool {
     let drawn = old.len() - prefix;
     old.len() == new.len()
         && (shortest..=LONGEST).contains(&old.len())
-        && drawn >= 6
+        && (prefix <= 2 || drawn >= 10)
         && differing(old, new) * 3 >= drawn * 2
         && are_scrambled(old, new)
 }

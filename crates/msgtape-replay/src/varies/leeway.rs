@@ -82,7 +82,7 @@ impl Leeway {
 impl FactPair {
     /// How a verdict lists it. The spellings of a folder or a commit are one fact to a reader.
     pub fn label(&self) -> &str {
-        let forms = ["_SLUG", "_DASHED", "_POSIX", "_SHORT"];
+        let forms = ["_SLUG", "_DASHED", "_POSIX", "_URL", "_TILDE", "_NAME", "_SHORT"];
         forms.iter().find_map(|form| self.name.strip_suffix(form)).unwrap_or(&self.name)
     }
 

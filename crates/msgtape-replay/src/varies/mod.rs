@@ -23,6 +23,7 @@ use msgtape_protocol::json::splice;
 
 pub(crate) use bindings::Bindings;
 pub(crate) use census::Census;
+pub(crate) use dates::is_near_date;
 pub(crate) use leeway::Leeway;
 use site::{Found, Site, Texts};
 
@@ -61,8 +62,8 @@ pub(crate) enum Kind {
     Secret,
     Folder,
     Fact,
-    /// Text that equalled this fact when it was recorded, but is no fact, and so has not changed.
-    Unchanged(String),
+    /// Text that equalled a fact when it was recorded, but is no fact, and so has not changed.
+    Unchanged,
     Date,
     Id,
     Port,
@@ -97,7 +98,7 @@ impl Kind {
             Self::Id => "ids",
             Self::Port => "ports",
             Self::Duration => "durations",
-            Self::Fact | Self::Unchanged(_) | Self::Echo => return None,
+            Self::Fact | Self::Unchanged | Self::Echo => return None,
         })
     }
 }
@@ -110,7 +111,7 @@ impl Renaming {
             Kind::Date | Kind::Duration => {
                 self.old.len() > 4 && self.old.contains(|it: char| it.is_ascii_digit())
             }
-            Kind::Fact | Kind::Unchanged(_) | Kind::Echo => false,
+            Kind::Fact | Kind::Unchanged | Kind::Echo => false,
             _ => true,
         }
     }

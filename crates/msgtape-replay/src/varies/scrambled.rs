@@ -44,13 +44,13 @@ pub(super) fn are_scrambled(old: &str, new: &str) -> bool {
     let is_word = |text: &str, neighbours: Neighbours| {
         !text.contains(|it: char| it.is_ascii_digit()) && neighbours.unusual * 8 < text.len()
     };
-    let unusual = ours.unusual + theirs.unusual;
-    unusual >= 4
-        && unusual * 3 >= ours.all + theirs.all
-        && !is_word(old, ours)
-        && !is_word(new, theirs)
-        && !(has_capitalised_words(old) && has_capitalised_words(new))
-        && (old.len() >= 12 || is_mixed(old) || is_mixed(new))
+    let (all, unusual) = (ours.all + theirs.all, ours.unusual + theirs.unusual);
+    let are_mostly_digits = all < old.len() - 1;
+    let are_names = is_word(old, ours)
+        || is_word(new, theirs)
+        || (has_capitalised_words(old) && has_capitalised_words(new))
+        || (old.len() < 12 && !is_mixed(old) && !is_mixed(new));
+    unusual >= 4 && unusual * 3 >= all && !are_mostly_digits && !are_names
 }
 
 /// Whether one name, which may be short, looks random.

@@ -2,7 +2,7 @@
 
 use msgtape_replay::{Match, Options};
 
-use crate::support::{Rig, asking, matching, saying, tape, with_var};
+use crate::support::{Rig, asking, matching, saying, tape, with, with_var};
 
 const IDS: [&str; 4] = [
     "3f2b8c1e-9d4a-4b7e-8f10-2c6d5e7a9b01",
@@ -90,8 +90,7 @@ fn under_repeat_each_run_of_the_client_has_its_own_values() {
 #[test]
 fn order_prefers_a_request_further_down_that_means_the_same() {
     let mut rig = Rig::with(two_jobs(), matching(Match::Order));
-    let marked =
-        crate::support::with(status_of(IDS[1]), "metadata", serde_json::json!({"user_id": "u"}));
+    let marked = with(status_of(IDS[1]), "metadata", serde_json::json!({"user_id": "u"}));
     assert_eq!(rig.ask(marked).unwrap(), "Failed");
 }
 
@@ -103,4 +102,28 @@ fn each_of_thousands_of_values_of_a_var_gets_its_own_answer() {
     for nth in (0..2000).rev() {
         assert_eq!(rig.ask(order(nth)).unwrap(), nth.to_string());
     }
+}
+
+#[test]
+fn two_agents_with_one_question_keep_their_answers_when_both_prompts_change() {
+    let reviewer = |kind: &str, more: &str| {
+        with(asking("Review the diff"), "system", format!("You are a {kind} reviewer.{more}"))
+    };
+    for mode in [Match::Conversation, Match::Order] {
+        let tape = tape(["security", "style"].map(|kind| (reviewer(kind, ""), saying(kind))));
+        let mut rig = Rig::with(tape, matching(mode));
+        for kind in ["style", "security"] {
+            assert_eq!(rig.ask(reviewer(kind, " Be kind.")).unwrap(), kind);
+        }
+    }
+}
+
+#[test]
+fn a_request_whose_answer_went_to_a_similar_one_takes_no_other() {
+    let [french, review] =
+        ["Translate to French: good morning", "Classify this review"].map(asking);
+    let tape = tape([(&french, saying("Bonjour")), (&review, saying("Positive"))]);
+    let mut rig = Rig::with(tape, matching(Match::Order));
+    rig.ask(asking("Translate to German: good morning")).unwrap();
+    assert!(rig.ask(french).is_err());
 }

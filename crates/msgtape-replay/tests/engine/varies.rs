@@ -2,7 +2,7 @@
 
 use msgtape_protocol::script::Step;
 use msgtape_replay::Options;
-use msgtape_tape::facts::Facts;
+use msgtape_tape::facts::{FOLDER_NAME, Facts};
 use serde_json::{Value, json};
 
 use crate::support::{
@@ -69,6 +69,8 @@ fn facts_of_the_machine_vary() {
         "cwd: /Users/laptopuser/my_proj => cwd: /home/runner/work/repo
         Read /Users/laptopuser/my_proj/src/a.py. => Read /home/runner/work/repo/src/a.py.
         /Users/laptopuser/.agent/-Users-laptopuser-my-proj/x => /home/runner/.agent/-home-runner-work-repo/x
+        ?dir=%2FUsers%2Flaptopuser%2Fmy_proj => ?dir=%2Fhome%2Frunner%2Fwork%2Frepo
+        the database laptopuser_dev => the database runner_dev
         file:///Users/laptopuser/my_proj/a => file:///home/runner/work/repo/a
         laptopuser@laptop-mbp:~$ => runner@fv-az12:~$
         Author: Laptop User <laptopuser@corp.example> => Author: CI Bot <bot@ci.example>
@@ -94,6 +96,40 @@ fn only_this_runs_fact_stands_for_the_recorded_one() {
 fn a_common_word_that_is_a_fact_is_left_alone_in_replies() {
     let text = "The main function, on branch main.";
     assert_eq!(answer(asking, text, "The main function, on branch HEAD.").unwrap(), text);
+}
+
+#[test]
+fn a_reply_gets_this_runs_folder_unless_no_request_has_it() {
+    let (then, now) = ("/Users/laptopuser/my_proj", "/home/runner/work/repo");
+    let text = |folder: &str| format!("You are in {folder}. The notes say {then}.");
+    assert_eq!(answer(asking, &text(then), &text(now)).unwrap().matches(now).count(), 2);
+    assert_eq!(answer(asking, then, then).unwrap(), then);
+}
+
+#[test]
+fn the_folders_name_varies_in_requests_but_stays_in_code() {
+    let named = |name| Facts::default().with_public(FOLDER_NAME, name);
+    let recorded = tape([(asking("Project my_proj"), saying("import my_proj"))]);
+    let options = Options { facts: named("checkout2"), ..Options::default() };
+    let mut rig = Rig::with(recorded_with(&named("my_proj"), recorded), options);
+    assert_eq!(rig.ask(asking("Project checkout2")).unwrap(), "import my_proj");
+}
+
+#[test]
+fn a_date_that_an_update_adds_moves_on_from_then() {
+    let prompted = |system: &str| with(asking("Tide?"), "system", system);
+    let updated = |system: &str| {
+        let mut tape = tape([(prompted("Be brief."), saying("Low"))]);
+        let mut rig = Rig::with(tape.clone(), Options { update: true, ..Options::default() });
+        rig.ask(prompted(system)).unwrap();
+        rig.replay.updates(&Facts::default(), rig.now)[0].apply(&mut tape);
+        tape
+    };
+    let tape = updated("Be brief. Today is 2027-01-04.");
+    let mut rig = Rig::at("2027-07-28T08:00:00Z", vec![tape], Options::default());
+    assert!(rig.ask(prompted("Be brief. Today is 2027-07-20.")).is_err());
+    assert_eq!(rig.ask(prompted("Be brief. Today is 2027-07-28.")).unwrap(), "Low");
+    assert!(updated("Be kind.").manifest.updated.is_empty());
 }
 
 #[test]
@@ -132,6 +168,7 @@ fn dates_vary_by_the_time_that_has_passed() {
         Wednesday, November 25, 2026 => Monday, January 4, 2027
         the 25th November 2026 => the 4th January 2027
         11/25/2026, 10:15:02 AM (UTC) => 1/4/2027, 2:39:05 PM (UTC)
+        11/25/26 => 01/04/27
         25.11.2026 => 04.01.2027
         2026-11-25T10:15:01.482Z => 2027-01-04T14:39:05.007Z
         2026-11-25 11:15:01+01:00 => 2027-01-04 15:39:05+01:00
@@ -203,6 +240,7 @@ fn ids_that_the_client_made_up_vary() {
         sha256:9f86d081884c7d659a2feaa0c55ad015 => sha256:60303ae22b998861bce3b28f33eec1be
         [work 1a2b3c4] Fix add => [work e90d7f1] Fix add
         [work 1a2b3c4] Fix add => [work 5830917] Fix add
+        <Order at 0x7f5c193a4a40> => <Order at 0x7fe6389a4a40>
         5830917 Fix add => 9216450 Fix add
         01ARZ3NDEKTSV4RRFFQ69G5FAV => 01JGXK8Q7M2WZC5T9HBD3YPN6E
         id V1StGXR8_Z5jdHi6B-myT => id 4f90d13a-QpLx_0wZk7Ue",
@@ -225,6 +263,9 @@ fn words_numbers_names_and_versions_are_drift() {
         claude-sonnet-4-5-20250929 => claude-sonnet-4-5-20251101
         Open report1.csv => Open report2.csv
         Ticket PROJ-1234 => Ticket PROJ-9876
+        Part SN74HC595N => Part SN74LS164N
+        Pay DE89370400440532013000 => Pay GB29NWBK60161331926819
+        Colour #ff00aa80 => Colour #00ffbb40
         Colour #a1b2c3 => Colour #f0e9d8
         See https://example.com:8080/ => See https://example.com:9090/
         Wait 5s => Wait 30s",
@@ -258,6 +299,7 @@ fn folders_below_the_temporary_one_vary_but_not_their_files() {
         "/tmp/run-1/a.csv => /tmp/run-2/b.csv
         /tmp/run-1/in/a.csv => /tmp/run-2/out/a.csv
         notes/tmp-1/a.csv => notes/tmp-2/a.csv
+        /tmp/app/v1/schema.sql => /tmp/app/v2/schema.sql
         /tmp/a1.csv => /tmp/a2.csv
         /srv/run-1/a.csv => /srv/run-2/a.csv",
     );

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
-use super::{Facts, TEMPORARY_FOLDER};
+use super::{FOLDER_NAME, Facts, TEMPORARY_FOLDER};
 
 impl Facts {
     /// These facts, and those of this machine for a run in `folder`, or else in the working folder.
@@ -46,6 +46,8 @@ fn ask(folder: &Path) -> Facts {
     let [os, host, release] = first_three(&mut system);
     let host = variable(&["COMPUTERNAME"]).unwrap_or(host.into());
     let home = env::home_dir().unwrap_or_default();
+    let below_home = folder.strip_prefix(&home).ok().filter(|rest| rest.file_name().is_some());
+    let below_home = below_home.map(|rest| Path::new("~").join(rest));
     let shell = PathBuf::from(variable(&["SHELL"]).unwrap_or_default());
     let platform = match env::consts::OS {
         "macos" => "darwin",
@@ -56,6 +58,8 @@ fn ask(folder: &Path) -> Facts {
         .with_folder("CWD", &folder.to_string_lossy())
         .with_folder("REPO", root)
         .with_folder("HOME", &home.to_string_lossy())
+        .with_public("CWD_TILDE", &below_home.unwrap_or_default().to_string_lossy())
+        .with_public(FOLDER_NAME, &folder.file_name().unwrap_or_default().to_string_lossy())
         .with_personal(
             "USER",
             &variable(&["USER", "USERNAME", "LOGNAME"]).unwrap_or(account.clone()),

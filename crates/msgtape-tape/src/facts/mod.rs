@@ -16,6 +16,7 @@ mod placeholders;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
@@ -23,6 +24,12 @@ pub use placeholders::{Placeholders, fill, fills, look_alikes};
 
 /// The fact that holds the temporary folder.
 pub const TEMPORARY_FOLDER: &str = "TMP";
+
+/// The fact that holds the last part of the working folder's path.
+pub const FOLDER_NAME: &str = "CWD_NAME";
+
+/// What a value in a URL's query has encoded.
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// The facts of one run, by name.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -104,6 +111,11 @@ impl Facts {
             .add(&format!("{name}_SLUG"), &slug(|it| it.is_ascii_alphanumeric()), is_personal)
             .add(&format!("{name}_DASHED"), &dashed, is_personal)
             .add(&format!("{name}_POSIX"), &path.replace('\\', "/"), is_personal)
+            .add(
+                &format!("{name}_URL"),
+                &utf8_percent_encode(path, IN_URL).to_string(),
+                is_personal,
+            )
     }
 
     /// These facts and one that says who is recording, such as a user's name.
@@ -140,7 +152,9 @@ impl Facts {
         let is_word = !is_hash && value.chars().all(char::is_alphabetic);
         let stands_out = match fact.is_set_by_user {
             true => true,
-            false => !is_word && !common::is_common(value) && fact.name != TEMPORARY_FOLDER,
+            // A folder is often named after its package, whose name stays in any checkout.
+            false if [TEMPORARY_FOLDER, FOLDER_NAME].contains(&&*fact.name) => false,
+            false => !is_word && !common::is_common(value),
         };
         match stands_out {
             true => Remembered::Public { default: value.clone() },

@@ -136,13 +136,14 @@ pub fn look_alikes(text: &str) -> impl Iterator<Item = (Range<usize>, &str)> {
 /// Whether the span is a whole name or a whole folder, and not the start or end of a longer one.
 fn stands_alone(text: &str, span: &Range<usize>) -> bool {
     let (before, value, after) = (&text[..span.start], &text[span.clone()], &text[span.end..]);
-    let is_word = |character: char| character.is_ascii_alphanumeric() || character == '_';
+    let is_path = value.contains(['/', '\\']);
+    let is_word = |it: char| it.is_ascii_alphanumeric() || (it == '_' && is_path);
     // Tools print JSON and colours, in which `\n` or `[32m` comes right before a word.
     let after_code = before.ends_with("\\n")
         || before
             .strip_suffix('m')
             .is_some_and(|rest| rest.ends_with(|it: char| it.is_ascii_digit()));
     let starts_word = !value.starts_with(is_word) || !before.ends_with(is_word) || after_code;
-    let longer_name = after.strip_prefix(['-', '.']).filter(|_| value.contains(['/', '\\']));
+    let longer_name = after.strip_prefix(['-', '.']).filter(|_| is_path);
     starts_word && !longer_name.unwrap_or(after).starts_with(is_word)
 }

@@ -16,9 +16,9 @@ use crate::{Error, read_text, redact};
 /// The version of the tape format that is written, and the newest that is read.
 pub const FORMAT_VERSION: u64 = 2;
 
-const FIELDS: [&str; 11] = [
-    "version", "stale", "origin", "source", "created", "seconds", "facts", "redact", "vars",
-    "ignore", "also",
+const FIELDS: [&str; 12] = [
+    "version", "stale", "origin", "source", "created", "seconds", "updated", "facts", "redact",
+    "vars", "ignore", "also",
 ];
 
 /// A tape's `tape.json`. Every field may be left out.
@@ -41,6 +41,9 @@ pub struct Manifest {
     /// How long the recording lasted, rounded up.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub seconds: Option<u64>,
+    /// When each update that brought a date into the requests was made, in the form of `created`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub updated: Vec<String>,
     /// What the tape remembers of the machine that recorded it, by the name of each fact.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub facts: crate::facts::RememberedFacts,

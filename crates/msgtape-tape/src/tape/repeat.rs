@@ -76,6 +76,7 @@ fn have_same_rules(old: &Manifest, new: &Manifest) -> bool {
         source: None,
         created: None,
         seconds: None,
+        updated: Vec::new(),
         facts: Default::default(),
         stale: Vec::new(),
         redact: redact::storable(&manifest.redact),

@@ -141,7 +141,8 @@ impl Service {
 
         let suite = std::mem::take(&mut *lock(&self.0.suite));
         let has_passed = success && verdicts.iter().all(Verdict::is_ok);
-        let unopened = prune::unopened(&self.0, &suite, has_passed);
+        let used = Vec::from_iter(verdicts.iter().flat_map(|it| it.used_tapes.clone()));
+        let unopened = prune::unopened(&self.0, &suite, &used, has_passed);
         Ok(Summary { verdicts, unopened, options: self.0.options.clone(), ..suite.summary })
     }
 

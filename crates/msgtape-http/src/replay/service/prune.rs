@@ -23,11 +23,17 @@ pub(super) enum Unopened {
     Failed(Vec<PathBuf>, String),
 }
 
-pub(super) fn unopened(shared: &Shared, suite: &Suite, has_passed: bool) -> Unopened {
+/// A request outside any run opens the tape that answers it. Those tapes are `used`.
+pub(super) fn unopened(
+    shared: &Shared,
+    suite: &Suite,
+    used: &[PathBuf],
+    has_passed: bool,
+) -> Unopened {
     let prunes = shared.settings.prune;
-    let tapes = match objection(shared, suite, has_passed) {
+    let tapes = match objection(shared, suite, used, has_passed) {
         Some(reason) => Err(reason),
-        None => find(shared, suite).map_err(|error| error.to_string()),
+        None => find(shared, suite, used).map_err(|error| error.to_string()),
     };
     match tapes {
         Ok(tapes) if prunes => remove(tapes),
@@ -38,12 +44,11 @@ pub(super) fn unopened(shared: &Shared, suite: &Suite, has_passed: bool) -> Unop
 }
 
 /// Why a tape that no run opened may still be needed.
-fn objection(shared: &Shared, suite: &Suite, has_passed: bool) -> Option<String> {
+fn objection(shared: &Shared, suite: &Suite, used: &[PathBuf], has_passed: bool) -> Option<String> {
     let reason = match &suite.extent {
         Extent::Partial(reason) => reason,
         _ if !has_passed => "the suite did not pass",
-        _ if shared.root.get().is_some() => "requests at the root may use any of the tapes",
-        _ if !suite.has_runs() => "no test opened a run",
+        _ if !suite.has_runs() && used.is_empty() => "no test opened a run",
         Extent::Whole => return None,
         Extent::Untold if suite.has_lanes() || shared.settings.owner != Owner::Command => {
             "the test runner did not say that it ran every test (in Node, add msgtape/reporter)"
@@ -55,13 +60,18 @@ fn objection(shared: &Shared, suite: &Suite, has_passed: bool) -> Option<String>
 }
 
 /// Each such tape, after the folder of tapes that it is in.
-fn find<'a>(shared: &'a Shared, suite: &Suite) -> Result<Vec<(&'a Path, PathBuf)>, Error> {
+fn find<'a>(
+    shared: &'a Shared,
+    suite: &Suite,
+    used: &[PathBuf],
+) -> Result<Vec<(&'a Path, PathBuf)>, Error> {
     let folders: Vec<_> = shared.library.folders().filter(|folder| folder.is_dir()).collect();
     // Real paths, since a link or another spelling of its case may have led a test to a tape.
     let paths = |name: &msgtape_tape::TapeName| {
         Vec::from_iter(folders.iter().filter_map(|it| it.join(name.as_str()).canonicalize().ok()))
     };
-    let needed: HashSet<_> = suite.needed.iter().flat_map(paths).collect();
+    let used = used.iter().filter_map(|tape| tape.canonicalize().ok());
+    let needed: HashSet<_> = suite.needed.iter().flat_map(paths).chain(used).collect();
     // A test may name one response file of a tape.
     let holders: HashSet<_> =
         needed.iter().filter(|path| path.is_file()).filter_map(|path| path.parent()).collect();

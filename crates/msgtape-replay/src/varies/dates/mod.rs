@@ -2,12 +2,13 @@
 
 mod spelling;
 
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use jiff::{Timestamp, ZonedDateTime};
 use msgtape_tape::Manifest;
+use msgtape_tape::facts::splits_word;
 
 use super::Kind;
 use super::site::{Found, Site, Start};
@@ -26,10 +27,11 @@ const HORIZON: i64 = 32 * DAY;
 
 const DAY: i64 = 86_400;
 
-/// When the recording was made, and when this run began.
+/// When the tape's requests were written, and when this run began.
 #[derive(Debug)]
 pub(super) struct Clocks {
-    recording: Window,
+    /// The recording, and each update.
+    written: Vec<Window>,
     started: i64,
     offset: i64,
 }
@@ -44,16 +46,11 @@ struct Window {
 
 impl Clocks {
     pub fn new(manifest: &Manifest, started: &ZonedDateTime) -> Option<Self> {
-        let created = manifest.created.as_deref()?;
-        let start = created.parse::<Timestamp>().ok()?.as_second();
-        let local =
-            created.parse::<DateTime>().ok().and_then(|it| Offset::UTC.to_timestamp(it).ok());
-        let lasted = manifest
-            .seconds
-            .map_or(SET_UP, |seconds| i64::try_from(seconds).unwrap_or(0).min(HORIZON) + 1);
-        let offset = local.map_or(0, |local| local.as_second() - start);
-        Some(Self {
-            recording: Window { start, end: start + lasted, offset },
+        let recording = manifest.created.iter().map(|time| Window::of(time, manifest.seconds));
+        let updates = manifest.updated.iter().map(|time| Window::of(time, None));
+        let written = Vec::from_iter(recording.chain(updates).flatten());
+        (!written.is_empty()).then(|| Self {
+            written,
             started: started.timestamp().as_second(),
             offset: started.offset().seconds().into(),
         })
@@ -67,7 +64,7 @@ impl Clocks {
             offset: self.offset,
         };
         let in_utc = |window| Window { offset: 0, ..window };
-        [(self.recording, run), (in_utc(self.recording), in_utc(run))].into_iter().any(
+        self.written.iter().flat_map(|&then| [(then, run), (in_utc(then), in_utc(run))]).any(
             |(then, now)| {
                 let agree = |slack| {
                     let (old, new) = then.distance(old, slack).zip(now.distance(new, slack))?;
@@ -93,6 +90,15 @@ impl Clocks {
 }
 
 impl Window {
+    /// From a time in RFC 3339. If it is not known how long it lasted, it gets some minutes.
+    fn of(time: &str, seconds: Option<u64>) -> Option<Self> {
+        let start = time.parse::<Timestamp>().ok()?.as_second();
+        let local = time.parse::<DateTime>().ok().and_then(|it| Offset::UTC.to_timestamp(it).ok());
+        let lasted = seconds.map_or(SET_UP, |it| i64::try_from(it).unwrap_or(0).min(HORIZON) + 1);
+        let offset = local.map_or(0, |local| local.as_second() - start);
+        Some(Self { start, end: start + lasted, offset })
+    }
+
     /// How many of its own units the moment lies after this window, opened `slack` seconds early.
     fn distance(self, moment: &Moment, slack: i64) -> Option<RangeInclusive<i64>> {
         let (start, end) = (self.civil(self.start - slack), self.civil(self.end));
@@ -112,5 +118,16 @@ pub(super) fn find(site: &Site<'_>) -> Option<Found> {
         let pairs =
             spelling::both(old, new).filter(|(old, new)| clocks.moved(old, new, context.now));
         pairs.map(|(old, new)| (Kind::Date, old.length, new.length)).max_by_key(|reading| reading.1)
+    })
+}
+
+/// Whether a date or a time overlaps this span of `text`.
+pub(crate) fn is_near_date(text: &str, span: Range<usize>) -> bool {
+    let starts = span.start.saturating_sub(LONGEST / 2)..span.end;
+    let mut rests =
+        starts.filter(|&at| !splits_word(text, at)).filter_map(|at| Some((at, text.get(at..)?)));
+    rests.any(|(at, rest)| {
+        let mut ends = spelling::both(rest, rest).map(|(moment, _)| at + moment.length);
+        ends.any(|end| end > span.start && !splits_word(text, end))
     })
 }

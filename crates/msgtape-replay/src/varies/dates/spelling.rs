@@ -6,11 +6,11 @@ use jiff::tz::Offset;
 use super::DAY;
 use crate::varies::site::leading;
 
-/// `Y` is a year, `M` and `D` a month and a day of one or two digits, `m` and `d` of exactly two,
+/// `Y` is a year, `y` one of two digits, `M` and `D` a month and a day of one or two digits, `m` and `d` of exactly two,
 /// `B` a month's name, `A` a weekday's, `t` a time, `c` a time without colons, and `s` seconds
 /// since 1970. A space is any gap, with or without a comma. Any may follow a weekday.
 const FORMS: &str = "Y-M-D|Y-M-DTt|Y-M-D t|Y-M-D_t|Y-M-D_c|Y-M-DTc|Y/M/D|Y/M/D t|Y.M.D|M/D/Y|M/D/Y t|\
-    D/M/Y|D/M/Y t|D.M.Y|D.M.Y t|D-M-Y|M-D-Y|D-B-Y|D/B/Y:t|Ymd|Ymdc|YmdTc|Ymd-c|Ymd_c|B D Y|B D Y t|\
+    D/M/Y|D/M/Y t|D.M.Y|D.M.Y t|M/D/y|D/M/y|D.M.y|D-M-Y|M-D-Y|D-B-Y|D/B/Y:t|Ymd|Ymdc|YmdTc|Ymd-c|Ymd_c|B D Y|B D Y t|\
     D B Y|D B Y t|B D t Y|B D t|D B t|B D|D B|B Y|Y-m|Y年M月D日|t|s|Y|B|A";
 
 const HOUR: i64 = 3600;
@@ -120,6 +120,7 @@ impl Moment {
     fn take<'a>(&mut self, letter: char, text: &'a str) -> Option<&'a str> {
         let (field, (value, rest)) = match letter {
             'Y' => (&mut self.year, digits(text, 4, 4)?),
+            'y' => (&mut self.year, digits(text, 2, 2).map(|(year, rest)| (2000 + year, rest))?),
             'M' | 'm' => (&mut self.month, digits(text, if letter == 'M' { 1 } else { 2 }, 2)?),
             'd' => (&mut self.day, digits(text, 2, 2)?),
             'D' => (&mut self.day, digits(text, 1, 2).map(|(day, rest)| (day, ordinal(rest)))?),
