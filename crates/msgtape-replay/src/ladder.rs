@@ -100,7 +100,7 @@ impl Replay {
     fn next_in_order(&mut self, live: &Call, choice: &Choice, now: Timestamp) -> Option<Fit> {
         let takes_any = match choice {
             Choice::Ambiguous(..) => return None,
-            // Its own answer went to another request, so any that is left is another's too.
+            // Its exchange was served to a request that drifted. Those that are left belong to others.
             Choice::Used(slot) if self.drifted.iter().any(|(given, _)| given == slot) => {
                 return None;
             }

@@ -20,7 +20,7 @@ impl Replay {
                 && (self.shelf.status(fit.slot) != Some(400) || self.ledger.can_serve(fit.slot))
         });
         let lacks_header = equal.is_some_and(|fit| self.lacks_recorded_header(live, fit));
-        // A request that is sent once more than it was recorded may, for one, continue a thread twice.
+        // Once its exchanges are used up, a repeated request may be invalid: it could continue a thread twice.
         let is_spent =
             |fit: &Fit| !self.ledger.can_serve(fit.slot) && !self.ledger.is_in_flight(fit.slot);
         let is_off_record = !self.incidents.is_empty() || fits.iter().all(is_spent);

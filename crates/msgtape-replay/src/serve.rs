@@ -154,7 +154,7 @@ impl Replay {
             Claim { slot, ends_in_abort, stalled: stalled.map(Box::new) }
         });
         let Plan { mut response, stalls, chunk_bytes, .. } = plan;
-        // A wait that a script spells out is what its test is about.
+        // A script's own `retry-after` is kept, since the test is about that wait.
         let is_wait_written = self.shelf.is_step(slot)
             && ["retry-after", "retry-after-ms"]
                 .iter()

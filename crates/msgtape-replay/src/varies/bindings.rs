@@ -116,7 +116,7 @@ impl Bindings {
         secrets.map(|(old, (_, new))| (&**old, &**new))
     }
 
-    /// A recorded value of this run's one.
+    /// Each recorded value and this run's, for the kinds that stand out in any text.
     pub fn recorded_values(&self) -> impl Iterator<Item = (&str, &str)> {
         let values = self
             .values
@@ -181,7 +181,7 @@ impl Bindings {
             text,
             fills.iter().map(|it| (it.span.clone(), it.with.clone())).collect(),
         );
-        // A renaming lies around whole facts, so each of its ends moves by those before it.
+        // Renamings are found in the filled text. This maps their offsets back to the original.
         let in_text = |at: usize| {
             let mut shift = 0isize;
             for fill in &fills {

@@ -147,7 +147,8 @@ impl Blocks {
     pub fn start(&mut self, at: BlockRef, start: Json<'_>, asked: &Asked, report: &mut Report) {
         self.started += 1;
         let spot = report.cursor.spot(start);
-        let is_result = start.text("type").is_some_and(|name| name.ends_with("_tool_result"));
+        let is_result = at.kind == BlockKind::ServerResult
+            || start.text("type").is_some_and(|name| name.ends_with("_tool_result"));
         match (start.text("id"), start.text("tool_use_id")) {
             _ if at.kind == BlockKind::Thinking => {
                 self.thinking.push(OpenThinking {

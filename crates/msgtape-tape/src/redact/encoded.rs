@@ -23,8 +23,8 @@ const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b
 
 /// The other spellings of a value.
 pub fn spellings(value: &str) -> impl Iterator<Item = (String, Secret)> {
-    // Base64 has three, by how many bytes come before. The characters at its ends are shared with
-    // the neighbouring bytes, and are left out.
+    // A value has three spellings in base64, depending on its offset modulo 3. The characters at
+    // their ends also depend on the neighbouring bytes, and are left out.
     let base64 = (0..3).map(move |before| {
         let encoded = STANDARD_NO_PAD.encode([&[0; 2][..before], value.as_bytes()].concat());
         let (start, end) = ((before * 8).div_ceil(6), (before + value.len()) * 8 / 6);

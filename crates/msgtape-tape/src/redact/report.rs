@@ -74,7 +74,7 @@ impl fmt::Display for Redactions {
                 Secret::EnvValue => ("value", " of the environment"),
                 Secret::InBase64 => ("secret", " in base64"),
             };
-            format!("{count} {noun}{}{rest}", if count == 1 { "" } else { "s" })
+            msgtape_protocol::text::count(count, noun) + rest
         };
         let kinds: Vec<String> = self.0.iter().map(describe).collect();
         formatter.write_str(&if kinds.is_empty() { "nothing".into() } else { kinds.join(", ") })

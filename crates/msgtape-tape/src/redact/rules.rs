@@ -179,6 +179,6 @@ pub fn check_given_again(
     if given >= needed {
         return Ok(());
     }
-    let rules = format!("{needed} --redact rule{}", if needed == 1 { "" } else { "s" });
+    let rules = msgtape_protocol::text::count(needed, "--redact rule");
     Err(RuleError::Forgotten { tape: tape.display().to_string(), rules })
 }

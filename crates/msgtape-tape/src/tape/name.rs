@@ -27,6 +27,20 @@ pub struct NameError {
 }
 
 impl TapeName {
+    /// Whether Windows takes a file of this name for a device.
+    pub fn is_device(segment: &str) -> bool {
+        let stem = segment.split('.').next().unwrap_or_default().trim_end().to_ascii_uppercase();
+        matches!(
+            stem.as_bytes(),
+            b"CON"
+                | b"PRN"
+                | b"AUX"
+                | b"NUL"
+                | [b'C', b'O', b'M', b'0'..=b'9']
+                | [b'L', b'P', b'T', b'0'..=b'9']
+        )
+    }
+
     /// The nearest safe name to any text, such as a test's id. Different texts may give one name.
     pub fn sanitised(text: &str) -> Self {
         let segments = text.split('/').filter(|segment| !matches!(*segment, "" | "." | ".."));
@@ -85,7 +99,7 @@ fn objection(segment: &str) -> Option<&'static str> {
         r#"it has a control character or one of \ : * ? " < > |"#
     } else if segment.len() > SEGMENT_BYTES {
         "a part of it is longer than 200 bytes"
-    } else if is_device(segment) {
+    } else if TapeName::is_device(segment) {
         "Windows reserves that name for a device"
     } else if is_left_over(Path::new(segment)) {
         "that ending marks an unfinished recording"
@@ -107,17 +121,4 @@ fn sanitised_segment(segment: &str) -> String {
 
 fn is_forbidden(character: char) -> bool {
     character.is_control() || FORBIDDEN.contains(&character)
-}
-
-fn is_device(segment: &str) -> bool {
-    let stem = segment.split('.').next().unwrap_or_default().trim_end().to_ascii_uppercase();
-    matches!(
-        stem.as_bytes(),
-        b"CON"
-            | b"PRN"
-            | b"AUX"
-            | b"NUL"
-            | [b'C', b'O', b'M', b'0'..=b'9']
-            | [b'L', b'P', b'T', b'0'..=b'9']
-    )
 }

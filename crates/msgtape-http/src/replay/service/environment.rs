@@ -59,7 +59,7 @@ impl Service {
             variables.retain(|name, _| name.to_string_lossy().contains("_URL"));
             variables.extend(environment.variables(base_url, proxy.as_ref()));
         }
-        // That one must go on naming the server itself.
+        // `MSGTAPE_URL` must name the server, and not this run.
         variables.remove(&OsString::from("MSGTAPE_URL"));
         let text = |text: OsString| text.to_string_lossy().into_owned();
         let variables = variables.into_iter().map(|(name, value)| (text(name), value.map(text)));

@@ -1,5 +1,6 @@
 //! The name of a test's own tape.
 
+use msgtape_tape::TapeName;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
@@ -66,15 +67,7 @@ fn safe_name(parts: &[String], id: &str) -> String {
 }
 
 fn safe_part(part: &str) -> String {
-    let is_device = matches!(
-        part.to_ascii_lowercase().as_bytes(),
-        b"con"
-            | b"prn"
-            | b"aux"
-            | b"nul"
-            | [b'c', b'o', b'm', b'0'..=b'9']
-            | [b'l', b'p', b't', b'0'..=b'9']
-    );
+    let is_device = !part.contains(['.', ' ']) && TapeName::is_device(part);
     let mut safe = String::from(if is_device { "_" } else { "" });
     let mut was_safe = true;
     for character in part.chars() {
