@@ -8,6 +8,7 @@ use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
 use super::detect::Found;
+use super::detect::values::is_scrambled;
 use super::{Secret, encoded};
 use crate::RedactRules;
 
@@ -144,7 +145,16 @@ pub fn storable(rules: &RedactRules) -> RedactRules {
 
 /// Whether a pattern describes a kind of secret, as `ACME-[0-9]+` does, and spells out none.
 fn is_storable(pattern: &str) -> bool {
-    regex_syntax::parse(pattern).is_ok_and(|pattern| leaves_open(&pattern))
+    let is_kind = |pattern: Hir| leaves_open(&pattern) && !is_scrambled(&literal_text(&pattern));
+    regex_syntax::parse(pattern).is_ok_and(is_kind)
+}
+
+/// What a pattern spells out. A password may have `\d+` in it by chance.
+fn literal_text(pattern: &Hir) -> String {
+    match pattern.kind() {
+        HirKind::Literal(literal) => String::from_utf8_lossy(&literal.0).into(),
+        other => other.subs().iter().map(literal_text).collect(),
+    }
 }
 
 /// Whether every match has a run of characters that the pattern does not give. A class that takes

@@ -30,7 +30,8 @@ impl<'a> Search<'a> {
     fn secrets(&mut self, role: Role, text: &str) -> Found {
         let mut found = by_role(role, text);
         found.extend(self.known.find(text));
-        found.extend(self.rules.find(text, self.numbering.is_some()));
+        let by_rules = self.rules.find(text, self.numbering.is_some());
+        found.extend(if role == Role::Target { outside_route(text, &by_rules) } else { by_rules });
         for (span, _) in found.iter_mut().filter(|(_, kind)| *kind == Secret::InBase64) {
             *span = encoded::whole_word(text, span);
         }
@@ -104,6 +105,25 @@ pub fn by_role(role: Role, text: &str) -> Found {
         Role::Target => detect::in_own_query(text),
         _ => Found::new(),
     }
+}
+
+/// Cuts the spans down so that a request's path still says which call it is.
+fn outside_route(target: &str, found: &Found) -> Found {
+    const ROUTE_WORDS: &str =
+        "v1 messages count_tokens batches results cancel files content models beta=true";
+    let (mut start, mut kept) = (0, Found::new());
+    let path_end = target.find('?').unwrap_or(target.len());
+    let (path, query) = target.split_at(path_end);
+    for piece in path.split('/').chain(query.strip_prefix('?')) {
+        let (from, to) = (start, start + piece.len());
+        start = to + 1;
+        if !values::is_in(ROUTE_WORDS, piece) {
+            let clipped =
+                found.iter().map(|(span, kind)| (span.start.max(from)..span.end.min(to), *kind));
+            kept.extend(clipped.filter(|(span, _)| !span.is_empty()));
+        }
+    }
+    kept
 }
 
 /// Joins secrets that overlap, so that no part of either is left. One that lies within an earlier

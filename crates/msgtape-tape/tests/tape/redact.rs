@@ -388,6 +388,20 @@ fn replacing_a_tape_never_lets_out_what_it_hid() {
 }
 
 #[test]
+fn a_password_that_reads_as_a_pattern_is_not_stored() {
+    let disk = record(&Scratch::new(), &[r"Xk9\d+Lm2Qz"], r"Use Xk9\d+Lm2Qz").unwrap();
+    assert!(!disk.contains("Lm2Qz"), "{disk}");
+}
+
+#[test]
+fn a_wide_rule_leaves_a_tape_that_still_says_which_call_it_holds() {
+    for rule in [r"/\S+", "[a-z]{8}"] {
+        let disk = record(&Scratch::new(), &[rule], "Read /srv/accounts").unwrap();
+        assert!(disk.contains("/v1/messages") && !disk.contains("accounts"), "{disk}");
+    }
+}
+
+#[test]
 fn a_clouds_ids_and_credentials_are_hidden_everywhere() {
     let (session, key_id) = (shaped("IQoJb3JpZ2lu", 40), shaped("ASIA", 16));
     let signature =

@@ -37,6 +37,8 @@ enum Joint {
     Colon,
     /// A space, a comma, a table's rule or a line break: most such words are no values at all.
     Loose,
+    /// An item of a list under the name.
+    Item,
 }
 
 struct Value<'a> {
@@ -73,6 +75,9 @@ pub fn find(text: &str, found: &mut Found) {
             }
             // A Terraform plan shows the old value and the new.
             next = value.rest.strip_prefix(" -> ").map(|new| (joint, new));
+            if joint == Joint::Item && done == span_of(text, value.text).end {
+                next = next_item(value.rest).map(|item| (joint, item));
+            }
         }
         if found.len() == before && name != "PASS" {
             let value = at_end_of_line(after_name, naming);
@@ -122,6 +127,13 @@ fn joint<'a>(before: &str, name: &str, after: &'a str) -> Option<(Joint, &'a str
     if let Some(field) = value_field(closed) {
         return joint("", "value", field);
     }
+    if let Some(element) = value_element(closed) {
+        return Some((Joint::Setting, element));
+    }
+    // A shell's or Compose's `${NAME:-default}`.
+    if before.ends_with("${") {
+        return Some((Joint::Setting, after.strip_prefix(":-").or(after.strip_prefix(":="))?));
+    }
     let spaced = closed.trim_start_matches(BLANKS);
     let after_any = |marks: &[&str]| marks.iter().find_map(|mark| spaced.strip_prefix(mark));
     let is_flag = name.starts_with("--");
@@ -146,7 +158,9 @@ fn joint<'a>(before: &str, name: &str, after: &'a str) -> Option<(Joint, &'a str
         let is_element = first(rest, LONGEST_QUOTED).contains(&format!("</{name}>"));
         is_element.then_some((Joint::Setting, rest.strip_prefix("<![CDATA[").unwrap_or(rest)))?
     } else if let Some(rest) = after_any(&[",", "("]) {
-        rest.trim_start_matches(BLANKS).starts_with(QUOTES).then_some((Joint::Loose, rest))?
+        // A command's arguments may be listed one on each line.
+        let rest = if is_flag { rest.trim_start() } else { rest.trim_start_matches(BLANKS) };
+        rest.starts_with(QUOTES).then_some((Joint::Loose, rest))?
     } else if let Some(rest) = after_any(&["|", "│", "is:", "is ", "to "]) {
         (Joint::Loose, rest)
     } else if spaced.len() < closed.len() {
@@ -162,6 +176,11 @@ fn joint<'a>(before: &str, name: &str, after: &'a str) -> Option<(Joint, &'a str
         return None;
     };
     let rest = rest.trim_start_matches(BLANKS);
+    let in_brackets =
+        rest.strip_prefix('[').map(str::trim_start).filter(|it| it.starts_with(QUOTES));
+    if let Some(item) = in_brackets.or_else(|| next_item(rest).filter(|_| !rest.starts_with(','))) {
+        return Some((Joint::Item, item));
+    }
     // YAML may put the value on the next line.
     let line_end = rest.trim_start_matches(['|', '>', '-']);
     if joint == Joint::Colon && line_end.starts_with(['\r', '\n']) {
@@ -177,6 +196,19 @@ fn value_field(after_name: &str) -> Option<&str> {
     let field = &after_name[gap.len()..];
     let rest = ["value", "Value", "ParameterValue"].iter().find_map(|it| field.strip_prefix(it))?;
     rest.trim_start_matches(['"', '\'', ' ']).starts_with([':', '=']).then_some(rest)
+}
+
+/// The same in XML, as in Hadoop's `<name>` and `<value>`, or a property list's `<key>` and `<string>`.
+fn value_element(after_name: &str) -> Option<&str> {
+    let rest = ["</name>", "</key>"].iter().find_map(|end| after_name.strip_prefix(end))?;
+    ["<value>", "<string>"].iter().find_map(|start| rest.trim_start().strip_prefix(start))
+}
+
+/// The next item of a list in YAML or JSON.
+fn next_item(rest: &str) -> Option<&str> {
+    let in_json = rest.strip_prefix(',').map(str::trim_start).filter(|it| it.starts_with(QUOTES));
+    let line = rest.trim_start_matches(BLANKS).strip_prefix(['\r', '\n']);
+    in_json.or_else(|| line?.trim_start().strip_prefix("- "))
 }
 
 /// Passes over the type in `password: str = "..."`.
@@ -209,7 +241,8 @@ impl<'a> Value<'a> {
         let phrase = leading(first(text, LONGEST_QUOTED), |c| c.is_ascii_lowercase() || c == ' ');
         let (phrase, rest) = text.split_at(phrase.trim_end().len());
         let is_named = words(name).any(|word| is_in("passphrase mnemonic", word));
-        let is_phrase = (is_named && joint != Joint::Loose) || joint == Joint::Setting;
+        let is_phrase =
+            (is_named && !matches!(joint, Joint::Loose | Joint::Item)) || joint == Joint::Setting;
         let is_long = phrase.split(' ').count() >= 4 && !name.starts_with('-');
         (is_phrase && is_long && ends_line(rest)).then_some(Self {
             text: phrase,
@@ -245,14 +278,14 @@ impl<'a> Value<'a> {
     fn is_secret(&self, naming: Naming, joint: Joint) -> bool {
         let text = self.text;
         let is_telling = match (joint, naming) {
-            (Joint::Loose, Naming::Password) => {
+            (Joint::Loose | Joint::Item, Naming::Password) => {
                 text.len() >= 7
                     && has_letter(text)
                     && !text.ends_with(':')
                     && !text.contains(' ')
                     && (has_digit(text) || has_random_run(text))
             }
-            (Joint::Loose, _) => {
+            (Joint::Loose | Joint::Item, _) => {
                 has_random_run(text) && !text.trim_end_matches('=').contains(['=', ':'])
             }
             (Joint::Setting, _) => true,
@@ -296,7 +329,7 @@ impl<'a> Value<'a> {
             return match joint {
                 Joint::Colon if rest.starts_with(';') => true,
                 _ if is_mixed => (is_listed && text.contains('_')) || text.len() < 6,
-                Joint::Setting | Joint::Loose => is_listed,
+                Joint::Setting | Joint::Loose | Joint::Item => is_listed,
                 Joint::Argument => !is_word,
                 Joint::Equals => {
                     !is_word

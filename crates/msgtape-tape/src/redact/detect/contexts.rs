@@ -6,7 +6,7 @@ use aho_corasick::AhoCorasick;
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::Secret::{AccountId, Credential, UrlCredential};
-use super::values::{has_digit, has_random_run, is_location, is_random, is_stand_in};
+use super::values::{has_digit, has_letter, has_random_run, is_location, is_random, is_stand_in};
 use super::{Found, Secret, literals};
 
 /// A pattern whose groups are secret. It is compiled and run only if a text has one of its `cues`.
@@ -24,7 +24,7 @@ const fn context(kind: Secret, cues: &'static [&'static str], pattern: &'static 
 /// `WORD` stands for a shell's word, with quotes or without.
 const WORD: &str = r#"(?:'([^'\n]{4,200})'|"([^"\n]{4,200})"|([^\s'"`-][^\s'"`]{3,}))"#;
 
-const CONTEXTS: [Context; 27] = [
+const CONTEXTS: [Context; 29] = [
     Context {
         confirm: |token| has_digit(token) || has_random_run(token),
         ..context(Credential, &["Bearer ", "bearer "], r"[Bb]earer ([\w.~+/|:-]{11,}[\w~+/-]=*)")
@@ -91,10 +91,31 @@ const CONTEXTS: [Context; 27] = [
         confirm: |value| value.len() % 4 == 0 && is_random(value),
         ..context(
             Credential,
-            &["kind: Secret", "\"kind\": \"Secret\"", "type: Opaque"],
-            r#"(?m): "?([A-Za-z0-9+/]{10,}=*)"?,?\r?$"#,
+            &["kind: Secret", "\"kind\": \"Secret\"", "\"kind\":\"Secret\"", "type: Opaque"],
+            r#"(?m): ?"([A-Za-z0-9+/]{10,}=*)"|: ([A-Za-z0-9+/]{10,}=*)\r?$"#,
         )
     },
+    // The line after a command that prints a secret and nothing else
+    Context {
+        confirm: |value| is_random(value) || (has_digit(value) && has_letter(value)),
+        ..context(
+            Credential,
+            &[
+                "base64 -d",
+                "base64 --decode",
+                "-raw ",
+                "-field=",
+                "printenv ",
+                "echo $",
+                "auth token",
+                "access-token",
+                "get-login-password",
+                "op read ",
+            ],
+            r#"(?im)(?:(?:passw|secret|token)[^\n]{0,200}base64 -(?:d|-decode)|(?:-raw |-field=|printenv |echo \$|op read )\S*(?:passw|secret|token|key)|auth token|access-token|get-login-password)[^\n]{0,100}\n([^\s"]{8,})(?:"|\r?$)"#,
+        )
+    },
+    context(Credential, &["random_password"], r#""(?:result|bcrypt_hash)": ?"([^"\n]{8,})""#),
     // What Azure's command and Terraform's state say of a secret
     Context {
         confirm: has_random_run,
@@ -125,7 +146,7 @@ const CONTEXTS: [Context; 27] = [
     context(
         Credential,
         &["AKIA", "ASIA"],
-        r"A[KS]IA[A-Z0-9]{16}[\s,;:|]+([A-Za-z0-9+/]{40})(?:[^\w+/=]|$)",
+        r#"A[KS]IA[A-Z0-9]{16}(?:[^\n]{0,80}?)[\s,;:|"']+([A-Za-z0-9+/]{40})(?:[^\w+/=]|$)"#,
     ),
     context(Credential, &["SecureString"], r#""SecureString",\s*"Value": ?"([^"\n]{4,})""#),
     context(
