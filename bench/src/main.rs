@@ -12,6 +12,7 @@ mod process;
 mod relay;
 mod replay;
 mod report;
+mod runners;
 mod scale;
 mod sdks;
 mod timing;
@@ -56,6 +57,7 @@ enum Section {
     Commands,
     Replay,
     Relay,
+    Runners,
     Operations,
     Scale,
     Long,
@@ -102,6 +104,7 @@ fn main() -> anyhow::Result<()> {
             Section::Commands => commands::run,
             Section::Replay => replay::run,
             Section::Relay => relay::run,
+            Section::Runners => runners::run,
             Section::Operations => operations::run,
             Section::Scale => scale::run,
         };

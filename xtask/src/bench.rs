@@ -48,7 +48,7 @@ pub fn run(args: Args) -> anyhow::Result<()> {
     let peers = target().join("peers");
     let mut bench = Command::new(target().join("release/bench"));
     args.install_peers(&peers)?;
-    if args.runs(&["sdks"]) {
+    if args.runs(&["sdks", "runners"]) {
         let sdks = sdks::install()?;
         bench.arg("--python-script").arg(sdks.stage("bench/sdk/parse.py")?);
         bench.arg("--node-script").arg(sdks.stage("bench/sdk/parse.mjs")?);
