@@ -15,7 +15,7 @@ use msgtape_tape::facts::{
 use msgtape_tape::rewrite::{self, Edit, Role};
 
 use crate::Replay;
-use crate::matching::{Depth, Pair, PartFit, Source, field_pairs, message_pairs};
+use crate::matching::{Depth, Fit, Pair, PartFit, Source, field_pairs, message_pairs};
 use crate::varies::is_near_date;
 
 /// The new requests of one tape. Its replies stay as they are.
@@ -114,6 +114,27 @@ impl Replay {
             );
         }
         updates
+    }
+
+    /// Of a request that was just accepted after a fault, keeps for the update only what a run
+    /// without the fault would send too: not the `fields` that the recovery changed, and not a
+    /// history that has its leftovers.
+    pub(crate) fn keep_recovery_off_tape(
+        &mut self,
+        fit: &Fit,
+        has_leftovers: bool,
+        fields: &[String],
+    ) {
+        let is_own = |change: &Change| !has_leftovers || !change.pointer.starts_with("/messages");
+        let accepted = self.drifted.pop_if(|(slot, _)| *slot == fit.slot);
+        let Some((slot, mut live)) = accepted.filter(|_| fit.drift().any(is_own)) else { return };
+        let recorded = &self.shelf.stored[slot].call.outline;
+        live.fields.retain(|(key, _)| !fields.contains(key));
+        live.fields.extend(recorded.fields.iter().filter(|(key, _)| fields.contains(key)).cloned());
+        if has_leftovers {
+            live.messages = recorded.messages.clone();
+        }
+        self.drifted.push((slot, live));
     }
 }
 

@@ -126,7 +126,11 @@ impl Replay {
             self.incidents[*nth].is_detour |=
                 self.incidents[*nth].recovery.lost != Loss::Advice && !self.was_retried(*nth);
             self.accept(live, &fit);
-            self.drifted.pop_if(|(slot, _)| *slot == fit.slot);
+            let incidents = || related.iter().map(|(nth, _)| &self.incidents[*nth]);
+            let has_leftovers =
+                incidents().any(|it| it.is_detour || it.recovery.lost == Loss::Advice);
+            let fields = Vec::from_iter(incidents().flat_map(|it| it.changed_fields.clone()));
+            self.keep_recovery_off_tape(&fit, has_leftovers, &fields);
             return Some(self.play(live, fit.slot, None, now));
         }
         let slot = self.incidents[*nth].slot;

@@ -6,5 +6,6 @@ mod modes;
 mod properties;
 mod same;
 mod support;
+mod updates;
 mod varies;
 mod verdicts;
