@@ -3,3 +3,4 @@
 mod conversations;
 mod playback;
 mod scenario;
+mod sweep;

@@ -31,6 +31,14 @@ fn through(text: &str) -> String {
     body[..start + body[start..].find("\n\n").unwrap() + 2].into()
 }
 
+/// A stream without the ids and signatures, which a retry gets afresh.
+fn anonymous(body: &str) -> String {
+    let words = Vec::from_iter(body.split('"'));
+    let is_fresh =
+        |at: usize| at > 1 && ["id", "tool_use_id", "signature"].contains(&words[at - 2]);
+    (0..words.len()).filter(|&at| !is_fresh(at)).map(|at| words[at]).collect()
+}
+
 #[tokio::test]
 async fn a_break_at_each_place_is_followed_by_the_whole_recording() {
     let places = [
@@ -38,6 +46,11 @@ async fn a_break_at_each_place_is_followed_by_the_whole_recording() {
         ("advisor-call", through(r#""content_block_stop","index":1"#)),
         ("text", through("Three. ")),
         ("tool-input", through("port")),
+        ("start", through("message_start")),
+        ("block:4", through("Three. ")),
+        ("after-block:1", through(r#""content_block_stop","index":0"#)),
+        ("message-stop", through("message_delta")),
+        ("body", rich()[..rich().len() / 2].into()),
         ("event:1", through("message_start")),
         ("event:0", String::new()),
         ("byte:30", rich()[..30].into()),
@@ -52,7 +65,7 @@ async fn a_break_at_each_place_is_followed_by_the_whole_recording() {
                 "{place}"
             );
             assert_eq!(rig.run.verdict().unused, ["001"]);
-            assert_eq!(rig.ask(&asking("Tide?")).await.body, rich());
+            assert_eq!(anonymous(&rig.ask(&asking("Tide?")).await.body), anonymous(&rich()));
             rig.assert_passed();
         }
     }
@@ -95,7 +108,7 @@ async fn faults_fire_one_after_another_across_retries() {
         assert_eq!(got.headers["retry-after-ms"], "1");
     }
     for expected in [through("Three. "), through("One. "), rich()] {
-        assert_eq!(rig.ask(&asking("Tide?")).await.body, expected);
+        assert_eq!(anonymous(&rig.ask(&asking("Tide?")).await.body), anonymous(&expected));
     }
     rig.assert_passed();
 }
@@ -194,6 +207,7 @@ fn bad_spellings_are_explained() {
         ("cut:1@text", "the faults are"),
         ("cut@txet", "the places are"),
         ("cut@event:-1", "the places are"),
+        ("cut@block:0", "numbered from 1"),
         ("0:cut@text", "numbered from 1"),
         ("stall:2@text", "has a unit"),
         ("stall:-1s@text", "has a unit"),

@@ -124,7 +124,11 @@ impl Replay {
             .first()
             .zip(detours.last())
             .map(|(first, last)| (length(first.slot).saturating_sub(1), length(last.slot) + 1));
-        let may_drift = detours.iter().any(|it| it.is_detour) && !latest.is_open();
+        // An agent may put a count of tokens into its tool results, and a fault changes that count.
+        let may_drift = match latest.is_open() {
+            true => latest.recovery.lost == Loss::StopReason && sequel.has_gone_on(latest),
+            false => detours.iter().any(|it| it.is_detour),
+        };
         let fields = Vec::from_iter(incidents.iter().flat_map(|it| it.changed_fields.clone()));
         let (tape, is_whole) = (
             self.shelf.stored[latest.slot].source,

@@ -19,7 +19,6 @@ pub use outcome::{Exit, Outcome, Trial, last_lines};
 pub use plan::Survey;
 use plan::Target;
 pub use report::{Cause, Cell, Map, Row};
-use select::selects;
 
 use crate::Fault;
 
@@ -91,7 +90,7 @@ impl Sweep {
         }
         let mut targets = survey.0.clone();
         if !settings.only.is_empty() {
-            targets.retain(|target| settings.only.iter().any(|only| selects(only, &target.fault)));
+            targets.retain(|target| settings.only.iter().any(|only| target.is_named_by(only)));
         }
         if !settings.all {
             plan::fold(&mut targets);
@@ -123,7 +122,7 @@ impl Sweep {
     pub fn entries(&self) -> impl Iterator<Item = Entry<'_>> {
         self.trials.iter().map(|(&nth, trial)| {
             let target = &self.targets[nth];
-            let standing = self.standing(&target.fault, trial.outcome);
+            let standing = self.standing(target, trial.outcome);
             Entry { fault: &target.fault, place: &target.place, standing, trial, target }
         })
     }
@@ -132,8 +131,9 @@ impl Sweep {
     pub fn stale(&self) -> Vec<String> {
         let is_whole = self.settings.only.is_empty() && self.next_fault().is_none();
         let reason = |known: &str| {
-            let runs = Vec::from_iter(self.entries().filter(|entry| selects(known, entry.fault)));
-            let named = self.survey.0.iter().filter(|it| selects(known, &it.fault)).count();
+            let runs =
+                Vec::from_iter(self.entries().filter(|entry| entry.target.is_named_by(known)));
+            let named = self.survey.0.iter().filter(|it| it.is_named_by(known)).count();
             let has_passed = runs.iter().all(|it| it.standing > Standing::Known);
             match runs.len() {
                 _ if named == 0 => Some("names no fault that has a place here"),
@@ -150,8 +150,8 @@ impl Sweep {
         self.entries().all(|entry| entry.standing != Standing::Failed) && self.stale().is_empty()
     }
 
-    fn standing(&self, fault: &Fault, outcome: Outcome) -> Standing {
-        let is_known = self.settings.known_failures.iter().any(|known| selects(known, fault));
+    fn standing(&self, target: &Target, outcome: Outcome) -> Standing {
+        let is_known = self.settings.known_failures.iter().any(|known| target.is_named_by(known));
         match outcome {
             Outcome::Recovered => Standing::Passed,
             _ if !outcome.fails(self.settings.strict) => Standing::Tolerated,
@@ -163,7 +163,7 @@ impl Sweep {
 
 impl Survey {
     fn has(&self, selector: &str) -> bool {
-        self.0.iter().any(|target| selects(selector, &target.fault))
+        self.0.iter().any(|target| target.is_named_by(selector))
     }
 }
 

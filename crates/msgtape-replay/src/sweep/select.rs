@@ -1,16 +1,20 @@
 //! Names some of a sweep's faults.
 
-use crate::Fault;
+use super::plan::Target;
 
-/// Whether `selector` names a fault. It is spelled as one, with any of the three parts left out:
-/// `2:cut@text`, `cut`, `2`, `@text` and `status` all name some.
-pub(super) fn selects(selector: &str, fault: &Fault) -> bool {
-    let spelling = fault.to_string();
-    let is_within = |(whole, start): (&str, &str)| {
-        let rest = whole.strip_prefix(start);
-        start.is_empty() || rest.is_some_and(|rest| rest.is_empty() || rest.starts_with([':', '+']))
-    };
-    parts(&spelling).into_iter().zip(parts(selector)).all(is_within)
+impl Target {
+    /// Whether `selector` names it. That is a column of the map, or a fault with any of its three
+    /// parts left out: `529`, `2:cut@text`, `2:cut`, `2` and `@text` all name some.
+    pub fn is_named_by(&self, selector: &str) -> bool {
+        let spelling = self.fault.to_string();
+        let is_within = |(whole, start): (&str, &str)| {
+            let rest = whole.strip_prefix(start);
+            start.is_empty() || rest.is_some_and(|it| it.is_empty() || it.starts_with([':', '+']))
+        };
+        let wanted = parts(selector);
+        selector == self.column
+            || (wanted != [""; 3] && parts(&spelling).into_iter().zip(wanted).all(is_within))
+    }
 }
 
 /// The exchange, the action and the place.
