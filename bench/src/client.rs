@@ -19,14 +19,7 @@ pub struct Connection<'a> {
 
 impl Bench {
     pub fn connect(&self, base_url: &str) -> anyhow::Result<Connection<'_>> {
-        let url: Uri = format!("{base_url}/v1/messages").parse()?;
-        self.runtime.block_on(async {
-            let stream = TcpStream::connect(host(&url)).await?;
-            stream.set_nodelay(true)?;
-            let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
-            tokio::spawn(connection);
-            Ok(Connection { runtime: &self.runtime, sender, url })
-        })
+        Connection::open(&self.runtime, base_url)
     }
 
     /// The status and body of the answer to a messages request, on a connection of its own.
@@ -35,7 +28,18 @@ impl Bench {
     }
 }
 
-impl Connection<'_> {
+impl<'a> Connection<'a> {
+    pub fn open(runtime: &'a Runtime, base_url: &str) -> anyhow::Result<Self> {
+        let url: Uri = format!("{base_url}/v1/messages").parse()?;
+        runtime.block_on(async {
+            let stream = TcpStream::connect(host(&url)).await?;
+            stream.set_nodelay(true)?;
+            let (sender, connection) = http1::handshake(TokioIo::new(stream)).await?;
+            tokio::spawn(connection);
+            Ok(Self { runtime, sender, url })
+        })
+    }
+
     /// The status and body of the answer to a messages request.
     pub fn ask(&mut self, body: String) -> anyhow::Result<(u16, Bytes)> {
         let headers = [("host", host(&self.url)), ("content-type", "application/json")];

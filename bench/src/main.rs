@@ -51,6 +51,7 @@ struct Options {
 enum Section {
     Conversation,
     Tape,
+    Sweep,
     Cassettes,
     Parse,
     Sdks,
@@ -79,6 +80,9 @@ fn main() -> anyhow::Result<()> {
     if let Ok(upstream) = std::env::var(relay::BARE_VARIABLE) {
         return relay::relay_bare(&upstream);
     }
+    if let Some(turns) = std::env::var_os(conversation::sweep::CLIENT_VARIABLE) {
+        return conversation::sweep::converse(turns.as_ref());
+    }
     let options = Options::parse();
     let seed = options.seed.unwrap_or_else(|| fastrand::u64(..1_000_000));
     println!("Seed {seed}, {} cores", std::thread::available_parallelism()?);
@@ -97,6 +101,7 @@ fn main() -> anyhow::Result<()> {
         let run = match section {
             Section::Conversation => conversation::replay,
             Section::Tape => conversation::tape,
+            Section::Sweep => conversation::sweep::run,
             Section::Cassettes => cassettes::run,
             Section::Long => conversation::growth,
             Section::Parse => parse::run,

@@ -74,5 +74,19 @@ def tool_runner(client: Anthropic) -> None:
         show(reply)
 
 
+def streaming_runner(client: Anthropic) -> None:
+    for stream in client.beta.messages.tool_runner(
+        model=MODEL,
+        max_tokens=4096,
+        betas=BETAS,
+        thinking=THINKING,
+        tools=[get_tide, ADVISOR],
+        messages=[QUESTION],
+        stream=True,
+    ):
+        show(stream.get_final_message())
+
+
 if __name__ == "__main__":
-    {"by_hand": by_hand, "tool_runner": tool_runner}[sys.argv[1]](Anthropic())
+    ways = {way.__name__: way for way in (by_hand, tool_runner, streaming_runner)}
+    ways[sys.argv[1]](Anthropic())

@@ -1,6 +1,7 @@
 //! An agent's long conversation, with each request sent once: recorded, replayed and read.
 
 mod agent;
+pub mod sweep;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -45,6 +45,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// How close a request must be, given that updating accepts drift.
+    pub fn matching_in_effect(&self) -> Match {
+        if self.update { self.matching.max(Match::Conversation) } else { self.matching }
+    }
+
     /// A setting, as advice names it.
     pub fn word(&self, remedy: &Remedy) -> String {
         self.wording.map_or_else(|| remedy.to_string(), |word| word(remedy))

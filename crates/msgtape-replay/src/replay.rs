@@ -12,7 +12,7 @@ use crate::fault::Trap;
 use crate::ledger::Ledger;
 use crate::recovery::Incident;
 use crate::shelf::{Shelf, Slot};
-use crate::{Match, Options, Problem, ProblemKind, Surroundings, Verdict};
+use crate::{Options, Problem, ProblemKind, Surroundings, Verdict};
 
 /// One replay of some tapes, with its own cursors, faults and verdict.
 #[derive(Debug)]
@@ -57,9 +57,7 @@ impl Replay {
             [tape] => tape.path.display().to_string(),
             tapes => format!("{} tapes", tapes.len()),
         };
-        if options.update {
-            options.matching = options.matching.max(Match::Conversation);
-        }
+        options.matching = options.matching_in_effect();
         let shelf = Shelf::new(tapes, &options, surroundings)?;
         let repeats =
             (0..shelf.stored.len()).map(|slot| options.repeat || shelf.source_of(slot).is_bare);

@@ -7,6 +7,7 @@
 const { AsyncLocalStorage } = require("node:async_hooks");
 const { subscribe, unsubscribe } = require("node:diagnostics_channel");
 const { call, setVariables } = require("./server.cjs");
+const { sweep } = require("./sweep.cjs");
 
 /** Node's `fetch` reports each request here, in the asynchronous context of its caller. */
 const FETCH_CHANNEL = "undici:request:create";
@@ -22,7 +23,23 @@ const currentRun = new AsyncLocalStorage();
  * @param {TapeOptions} [options]
  * @returns {Promise<Awaited<Result>>}
  */
-exports.run = async (server, test, body, options) => {
+exports.run = (server, test, body, { sweep: asked, ...options } = {}) => {
+  const settings = asked ?? process.env.MSGTAPE_SWEEP === "1";
+  if (!settings) return runOnce(server, test, body, options);
+  return sweep(server, settings === true ? {} : settings, (id, limit) =>
+    runOnce(server, test, (tape) => limit(body(tape)), { ...options, sweep: id }),
+  );
+};
+
+/**
+ * @template Result
+ * @param {Server} server
+ * @param {TestId | undefined} test
+ * @param {(tape: Tape) => Result} body
+ * @param {Omit<TapeOptions, "sweep"> & { sweep?: string }} options
+ * @returns {Promise<Awaited<Result>>}
+ */
+async function runOnce(server, test, body, options) {
   const opening = { lane: server.lane, test, cwd: process.cwd(), ...options };
   const { id, base_url: baseURL, env } = await call("POST", `${server.url}/_msgtape/runs`, opening);
   const instructions = new Instructions(baseURL);
@@ -52,12 +69,12 @@ exports.run = async (server, test, body, options) => {
     throw ok || cause !== thrown ? cause : new Error(report, { cause });
   } finally {
     unsubscribe(FETCH_CHANNEL, mark);
-    if (options?.intercept) setVariables(before);
+    if (options.intercept) setVariables(before);
   }
   const { ok, report } = await call("DELETE", baseURL);
   if (!ok) throw new Error(report);
   return result;
-};
+}
 
 /**
  * @param {string} origin

@@ -47,6 +47,20 @@ export interface TapeOptions {
   strict?: boolean;
   /** Also answers clients whose `https` URL is fixed. A list names further hosts. */
   intercept?: boolean | readonly string[];
+  /** Also runs the test under every fault. `MSGTAPE_SWEEP=1` makes `true` the default. */
+  sweep?: boolean | SweepOptions;
+}
+
+/** The flags of `msgtape sweep`. */
+export interface SweepOptions {
+  all?: boolean;
+  /** Such as `["cut", "2:reset@text"]`. */
+  only?: readonly string[];
+  strict?: boolean;
+  /** Named as in `only`. */
+  knownFailures?: readonly string[];
+  /** The seconds after which a run counts as hung. */
+  timeout?: number;
 }
 
 /** A request that the code under test sent. */

@@ -15,3 +15,5 @@ mod record;
 mod replay;
 mod rules;
 mod show;
+#[cfg(unix)]
+mod sweep;

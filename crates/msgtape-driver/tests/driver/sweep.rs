@@ -76,8 +76,11 @@ async fn the_reference_client_passes() {
             let (mut replay, exit) = play(&scenario, &tape, vec![fault.clone()]).await;
             sweep.add(nth, replay.trial(exit, ""));
         }
-        if !sweep.is_ok() || sweep.entries().any(|it| it.trial.outcome == Outcome::OffTape) {
-            let report = sweep.report(&ToString::to_string, &|_, text| text.into());
+        // It gives a broken stream up, and its user's next turn may then be off the tape.
+        let is_due = |fault: String| fault.contains("status") || fault.contains("advisor-error");
+        let mut due = sweep.entries().filter(|it| is_due(it.fault.to_string()));
+        if !sweep.is_ok() || due.any(|it| it.trial.outcome != Outcome::Recovered) {
+            let report = sweep.plain_report("FAULT");
             failures += &format!("{}\n{report}\n\n", folder.display());
         }
         outcomes.extend(sweep.entries().map(|entry| entry.trial.outcome));
@@ -86,5 +89,5 @@ async fn the_reference_client_passes() {
     let recovered = outcomes.iter().filter(|it| **it == Outcome::Recovered).count();
     println!("{swept} fixtures, {} runs, {recovered} recovered", outcomes.len());
     assert!(failures.is_empty(), "{failures}");
-    assert!(swept >= 35 && recovered > 0);
+    assert!(swept >= 45);
 }

@@ -158,7 +158,8 @@ impl Replay {
             }
             let (harmed, was_open) = (incident.slot, incident.is_open());
             let Some(sequel) = self.sequel(nth, live, now) else { continue };
-            if harmed == slot || sequel.has_more_messages() {
+            // The tape may hold a call to the fallback model, as an exchange of its own.
+            if harmed == slot || sequel.has_more_messages() || sequel.has_other_model() {
                 self.react(nth, &sequel, live, sequel.has_more_messages() && harmed != slot, now);
             }
             if was_open && harmed == slot && !sequel.has_more_messages() {

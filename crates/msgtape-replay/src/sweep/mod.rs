@@ -34,6 +34,8 @@ pub struct Settings {
     pub strict: bool,
     /// The faults that are expected to fail, named as in `only`.
     pub known_failures: Vec<String>,
+    /// The seconds after which a client counts as hung, if not 30 more than it took unharmed.
+    pub timeout: Option<f64>,
 }
 
 /// The faults to try, and the trials so far.
@@ -77,7 +79,7 @@ pub struct Entry<'a> {
 }
 
 impl Sweep {
-    /// Fails if there is no fault to try, or an entry of `only` names none.
+    /// Fails if there is no fault to try, an entry of `only` names none, or the timeout is no time.
     pub fn new(survey: Survey, settings: Settings) -> Result<Self, String> {
         let Some(example) = survey.0.last() else {
             return Err("the unharmed run got no whole message, so there is none to harm".into());
@@ -87,6 +89,9 @@ impl Sweep {
                 "{only:?} names no fault that has a place here. Give one such as {}, or a part of it",
                 example.fault
             ));
+        }
+        if settings.timeout.is_some_and(|seconds| !(0.001..=86_400.0).contains(&seconds)) {
+            return Err("the timeout is in seconds, from 0.001 to 86400".into());
         }
         let mut targets = survey.0.clone();
         if !settings.only.is_empty() {
@@ -98,9 +103,9 @@ impl Sweep {
         Ok(Self { settings, survey, targets, trials: BTreeMap::new() })
     }
 
-    /// How long a client may do nothing by default, if its unharmed run took this long.
-    pub fn patience(unharmed: Duration) -> Duration {
-        unharmed + Duration::from_secs(30)
+    /// How long a client may do nothing, if its unharmed run took this long.
+    pub fn patience(&self, unharmed: Duration) -> Duration {
+        self.settings.timeout.map_or(unharmed + Duration::from_secs(30), Duration::from_secs_f64)
     }
 
     /// The faults to try, one in each run.
@@ -162,6 +167,11 @@ impl Sweep {
 }
 
 impl Survey {
+    /// Whether no fault has a place.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     fn has(&self, selector: &str) -> bool {
         self.0.iter().any(|target| target.is_named_by(selector))
     }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use msgtape_protocol::text::{clip, inert};
 use msgtape_tape::redact::Redactor;
-use serde::{Serialize, Serializer};
+use serde::{Deserialize, Serialize, Serializer};
 
 use crate::{Loss, ProblemKind, Reaction, Recovery, Replay, Verdict};
 
@@ -14,7 +14,8 @@ const OUTPUT_LINES: usize = 4;
 const LINE_CHARS: usize = 160;
 
 /// How the client's command, or its test, ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Exit {
     /// It exited 0, or the test passed.
     Success,
@@ -25,7 +26,7 @@ pub enum Exit {
 }
 
 /// What became of a client under one fault. It displays as a name such as `gave-up`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Outcome {
     /// It finished the conversation, and exited 0.
@@ -45,11 +46,12 @@ pub enum Outcome {
     /// It did nothing for too long.
     Hung,
     /// It never asked for the reply that was to be harmed, so the run tested nothing.
+    #[default]
     NotReached,
 }
 
-/// One run under one fault, judged.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+/// One run under one fault, judged. The default is that of a run which asked nothing.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Trial {
     /// What became of the client.

@@ -107,6 +107,12 @@ impl Sweep {
         totals.into_values().map(total).collect()
     }
 
+    /// The [`report`](Self::report) without colour. In `repeat`, the last `FAULT` stands for one.
+    pub fn plain_report(&self, repeat: &str) -> String {
+        let (before, after) = repeat.rsplit_once("FAULT").unwrap_or((repeat, ""));
+        self.report(&|fault| format!("{before}{fault}{after}"), &|_, text| text.into())
+    }
+
     /// The map, the causes and the totals. `repeat` says how to run one fault again, and `paint`
     /// may colour the text of a standing.
     pub fn report(

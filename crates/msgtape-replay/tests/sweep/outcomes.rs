@@ -31,7 +31,7 @@ fn sweeps(habit: Habit) -> [Sweep; 2] {
 }
 
 fn report(sweep: &Sweep) -> String {
-    sweep.report(&ToString::to_string, &|_, text| text.into())
+    sweep.plain_report("FAULT")
 }
 
 #[track_caller]

@@ -19,6 +19,9 @@ class _Progress:
 
 _PROGRESS = pytest.StashKey[_Progress]()
 
+# The id of the sweep that is running a test.
+SWEEP = pytest.StashKey[str]()
+
 
 def open_run(server: Server, request: pytest.FixtureRequest) -> Tape:
     run = Run(server, _options(request))
@@ -33,6 +36,8 @@ def _options(request: pytest.FixtureRequest) -> dict[str, Any]:
         if marker.args:
             pytest.fail('the tape marker takes only keywords, as in tape="NAME"', pytrace=False)
         options.update(marker.kwargs)
+    options["sweep"] = request.node.stash.get(SWEEP, None)
+    options["faults"] = [*options.get("faults", ()), *request.config.getoption("tape_fault")]
     if "tmp_path" in request.fixturenames:
         facts = {"TMP_PATH": request.getfixturevalue("tmp_path")}
         options["set"] = {**facts, **options.get("set", {})}

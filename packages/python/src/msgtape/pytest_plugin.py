@@ -28,6 +28,18 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         help="after the whole suite has passed, remove the tapes that no test opened",
     )
     group.addoption(
+        "--tape-sweep",
+        action="store_true",
+        help="run each test that has a tape under every fault, and judge how its client recovers",
+    )
+    group.addoption(
+        "--tape-fault",
+        action="append",
+        default=[],
+        metavar="FAULT",
+        help="run each test that has a tape under this fault, such as 2:cut@text",
+    )
+    group.addoption(
         "--tape-migrate",
         action="store_true",
         help="make a tape of each test's pytest-recording cassette, and run no test",
@@ -45,8 +57,12 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 
 
 def pytest_configure(config: pytest.Config) -> None:
-    _suite(config)
+    suite = _suite(config)
     config.addinivalue_line("markers", MARKER_HELP)
+    if config.getoption("tape_sweep"):
+        from msgtape._pytest_sweep import Sweeper
+
+        config.pluginmanager.register(Sweeper(suite.server))
 
 
 @pytest.fixture

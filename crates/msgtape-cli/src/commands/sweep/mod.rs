@@ -121,6 +121,7 @@ impl Args {
             all: self.all,
             only: self.only.clone(),
             strict: self.strict,
+            timeout: self.timeout.map(|time| time.as_secs_f64()),
             known_failures: KnownFailures::entries(&known).map(|(_, entry)| entry.into()).collect(),
         })
     }

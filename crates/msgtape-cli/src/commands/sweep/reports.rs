@@ -104,10 +104,10 @@ fn replay_flags() -> Vec<String> {
         let (id, Some(name)) = (flag.get_id().as_str(), flag.get_long()) else { continue };
         let Ok(Some(values)) = given.try_get_raw(id) else { continue };
         if id != "strict" && given.value_source(id) == Some(ValueSource::CommandLine) {
-            words.extend(values.map(|value| match flag.get_action().takes_values() {
-                true => format!("--{name}={}", value.display()),
-                false => format!("--{name}"),
-            }));
+            for value in values.map(|value| value.to_string_lossy()) {
+                words.push(format!("--{name}"));
+                words.extend(flag.get_action().takes_values().then(|| value.into()));
+            }
         }
     }
     words

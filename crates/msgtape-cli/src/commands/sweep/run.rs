@@ -82,8 +82,8 @@ impl<'a> Stage<'a> {
             "the unharmed run must pass before faults are tried{how}\n{verdict}{}",
             quoted(&output)
         );
-        let time = timeout.unwrap_or(Sweep::patience(started.elapsed()));
         let sweep = Sweep::new(run.survey(), settings).map_err(anyhow::Error::msg)?;
+        let time = sweep.patience(started.elapsed());
         Ok((sweep, Patience { time, requests: 10 * verdict.served }))
     }
 

@@ -68,7 +68,17 @@ impl Service {
                 lock(&self.0.suite).hear_extent(partial);
                 Ok(done())
             }
+            (&Method::POST, "sweeps", "", "") => {
+                let (id, opening) =
+                    (unguessable_id(), read(&request.body, r#"{"repeat": "FAULT"}"#)?);
+                lock(&self.0.suite).sweeps.open(id.clone(), opening);
+                Ok(json(201, &BTreeMap::from([("id", id)])))
+            }
             (_, _, "", _) => Err(unknown()),
+            (&Method::POST, "sweeps", _, "") => {
+                let end = read(&request.body, r#"{"exit": "success"}"#)?;
+                Ok(json(200, &lock(&self.0.suite).sweeps.advance(id, &end)?))
+            }
             (&Method::GET, "runs", _, "") => Ok(told(&run()?.so_far())),
             (&Method::DELETE, "runs", _, "") => self.close_run(id, uri.query()).await,
             (&Method::GET, "runs", _, "requests") => {

@@ -17,6 +17,7 @@ mod session;
 mod solo;
 mod suite;
 mod summary;
+mod sweeps;
 mod test_run;
 
 use std::net::SocketAddr;

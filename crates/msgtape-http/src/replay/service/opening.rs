@@ -21,6 +21,7 @@ pub(super) struct Opening {
     test: Option<TestId>,
     pub script: Option<Box<RawValue>>,
     pub lane: Option<String>,
+    pub sweep: Option<String>,
     pub intercept: Option<Intercept>,
     #[serde(default)]
     pub expect: Expected,

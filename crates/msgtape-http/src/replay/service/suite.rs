@@ -6,6 +6,7 @@ use std::sync::Arc;
 use msgtape_tape::TapeName;
 
 use super::lane::Lane;
+use super::sweeps::Sweeps;
 use super::test_run::TestRun;
 use super::{Refusal, Summary, failure};
 use crate::replay::{Problem, ProblemKind, Verdict};
@@ -24,6 +25,7 @@ pub(super) struct Suite {
     /// Each closed run's tape, and how many requests have come for it since.
     closed: HashMap<String, (String, usize)>,
     lanes: HashMap<String, Lane>,
+    pub sweeps: Sweeps,
     /// How many requests belonged to no run, by what is wrong with them.
     strays: BTreeMap<String, usize>,
     /// The tapes that closed runs needed.
@@ -117,6 +119,13 @@ impl Suite {
 
     pub fn count(&mut self, run: &TestRun, verdict: &Verdict, success: bool) {
         self.needed.extend(run.tape().cloned());
+        if let Some(sweep) = &run.sweep {
+            self.sweeps.note_closed(sweep, run.replay());
+            // A harmed run is for its sweep to judge.
+            if matches!(self.sweeps.fault(sweep), Ok(Some(_))) {
+                return;
+            }
+        }
         self.has_unfinished_test |= !success || !verdict.is_ok();
         if success && verdict.is_ok() {
             self.summary.add_drift(&verdict.drift);

@@ -28,6 +28,7 @@ const STEPS_TOO_LATE: &str = "the run has already turned to its tape. A test has
 #[derive(Debug)]
 pub(super) struct TestRun {
     pub lane: Option<String>,
+    pub sweep: Option<String>,
     _approach: Arc<Approach>,
     tape: Option<TapeName>,
     options: Options,
@@ -54,6 +55,14 @@ impl TestRun {
         {
             options.wording = Some(runner.wording());
         }
+        if let Some(sweep) = &opening.sweep
+            && let Some(fault) = lock(&service.0.suite).sweeps.fault(sweep)?
+        {
+            // What a harmed run sends must never be written into a tape.
+            options.matching = options.matching_in_effect();
+            options.update = false;
+            options.faults.push(fault);
+        }
         let session = match tape.clone() {
             _ if !opening.needs_its_tape() => LazySession::default(),
             Some(name) => {
@@ -68,6 +77,7 @@ impl TestRun {
         };
         let run = Self {
             lane: opening.lane,
+            sweep: opening.sweep,
             _approach: approach,
             tape,
             options,
@@ -91,6 +101,14 @@ impl TestRun {
     /// The tape that the test needs, which a test with steps of its own does not.
     pub fn tape(&self) -> Option<&TapeName> {
         self.tape.as_ref().filter(|_| !matches!(self.session.get(), Some(Ok(Session::Script(_)))))
+    }
+
+    /// What has answered it, unless that is the upstream.
+    pub fn replay(&self) -> Option<Run> {
+        match self.session.get()? {
+            Ok(Session::Replay(run) | Session::Script(run)) => Some(run.clone()),
+            _ => None,
+        }
     }
 
     pub fn label(&self) -> String {
