@@ -53,8 +53,8 @@ import Anthropic from "@anthropic-ai/sdk";
 import { taped } from "msgtape";
 
 const messages = [{ role: "user", content: "When is high tide?" }];
-const ask = () =>
-  new Anthropic().messages.stream({ model: "claude-sonnet-4-6", max_tokens: 99, messages }).done();
+const request = { model: "claude-sonnet-4-6", max_tokens: 99, messages };
+const ask = () => new Anthropic().messages.stream(request).finalMessage();
 const script = { steps: [{ reply: "High tide is at noon, give or take." }] };
 const forever = () => new Promise(() => {});
 
