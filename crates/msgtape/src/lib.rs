@@ -30,7 +30,7 @@ pub mod snapshot;
 
 #[cfg(feature = "record")]
 pub use msgtape_http::intercept::Proxy;
-pub use msgtape_http::replay::{Match, Pace, Problem, ProblemKind, Verdict};
+pub use msgtape_http::replay::{Match, Pace, Problem, ProblemKind, Verdict, sweep};
 pub use msgtape_http::server::Request;
 pub use msgtape_protocol as protocol;
 #[cfg(feature = "proptest")]

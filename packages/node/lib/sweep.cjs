@@ -12,7 +12,7 @@ const { call } = require("./server.cjs");
  * @template Result
  * @param {Server} server
  * @param {SweepOptions} options
- * @param {(sweep: string, limit: (body: Result) => Result | Promise<Result>) => Promise<Awaited<Result>>} run
+ * @param {(sweep: string, deadline: Promise<never>) => Promise<Result>} run
  */
 exports.sweep = async (server, { knownFailures = [], ...settings }, run) => {
   const opening = {
@@ -23,7 +23,7 @@ exports.sweep = async (server, { knownFailures = [], ...settings }, run) => {
   /** @param {object} end */
   const advance = (end) => call("POST", `${server.url}/_msgtape/sweeps/${id}`, end);
 
-  const result = await run(id, (body) => body).catch(async (thrown) => {
+  const result = await run(id, new Promise(() => {})).catch(async (thrown) => {
     await advance({ exit: "failure" });
     throw thrown;
   });
@@ -46,7 +46,7 @@ exports.sweep = async (server, { knownFailures = [], ...settings }, run) => {
       if (exit === "success") exit = "failure";
       output = String(thrown);
     };
-    await run(id, (body) => Promise.race([body, deadline])).catch(note);
+    await run(id, deadline).catch(note);
     clearTimeout(timer);
     step = await advance({ exit, output });
   }

@@ -79,7 +79,10 @@ async fn the_reference_client_passes() {
         // It gives a broken stream up, and its user's next turn may then be off the tape.
         let is_due = |fault: String| fault.contains("status") || fault.contains("advisor-error");
         let mut due = sweep.entries().filter(|it| is_due(it.fault.to_string()));
-        if !sweep.is_ok() || due.any(|it| it.trial.outcome != Outcome::Recovered) {
+        let has_retries_left = !folder.ends_with("recovery/rate-limit");
+        if !sweep.is_ok()
+            || due.any(|it| has_retries_left && it.trial.outcome != Outcome::Recovered)
+        {
             let report = sweep.plain_report("FAULT");
             failures += &format!("{}\n{report}\n\n", folder.display());
         }

@@ -1,8 +1,7 @@
 //! Runs one client under every fault that its conversation has a place for.
 //!
-//! Whoever runs the client first does so unharmed, and makes a [`Sweep`] of that run's
-//! [`survey`](crate::Replay::survey). Each of its [`faults`](Sweep::faults) then gets a run, whose
-//! [`trial`](crate::Replay::trial) is [added](Sweep::add).
+//! Whoever runs the client first does so unharmed, and makes a [`Sweep`] of that run's [`Survey`].
+//! Each of its [`faults`](Sweep::faults) then gets a run, whose [`Trial`] is [added](Sweep::add).
 
 mod outcome;
 mod plan;

@@ -49,8 +49,8 @@ pub(super) struct Target {
 /// What a client can tell of a place. It is taken to act alike at two places of one shape.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 struct Shape {
-    /// A call without tools, as for a title, is often made by other code than the agent's loop.
-    offers_tools: bool,
+    /// A call with other tools, as by a subagent or for a title, is often made by other code.
+    tools: Vec<String>,
     place: String,
     /// The types of the blocks before it, but for text.
     earlier: BTreeSet<String>,
@@ -76,8 +76,7 @@ impl Replay {
         {
             return Vec::new();
         }
-        let offers_tools = !call.tools().is_empty();
-        let shape = Shape { offers_tools, place: String::new(), earlier: BTreeSet::new() };
+        let shape = Shape { tools: call.tools(), place: String::new(), earlier: BTreeSet::new() };
         let mut places = Places { exchange, shape, targets: Vec::new() };
         let turn = if call.outline.messages.len() > 1 { "later request" } else { "first request" };
         places.add("the request", turn, STATUSES.map(|(column, fault)| (column, fault.into())));

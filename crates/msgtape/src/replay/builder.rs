@@ -128,9 +128,18 @@ impl ReplayBuilder {
     }
 
     fn try_start(mut self) -> Result<Replay, String> {
-        self.options.rules.check()?;
         self.upkeep = self.upkeep.with_variables()?;
         self.upkeep.bar_in_ci();
+        self.open()
+    }
+
+    /// Starts a replay that neither records nor updates.
+    pub(super) fn start_read_only(self) -> Result<Replay, String> {
+        Self { upkeep: Upkeep::default(), ..self }.open()
+    }
+
+    fn open(self) -> Result<Replay, String> {
+        self.options.rules.check()?;
         let worker = Worker::start().map_err(|error| format!("cannot start a thread: {error}"))?;
         let recording = match &self.source {
             Source::Path(path) if self.upkeep.record.is_any() && !is_file(path) => {

@@ -4,6 +4,7 @@ mod builder;
 #[cfg(feature = "record")]
 mod network;
 mod responder;
+mod sweep;
 mod wording;
 mod worker;
 

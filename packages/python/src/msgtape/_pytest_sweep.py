@@ -1,5 +1,6 @@
 """`--tape-sweep`: runs a test under each fault, unreported, before its ordinary run."""
 
+import os
 import shlex
 import signal
 import threading
@@ -61,7 +62,8 @@ class Sweeper:
 
     def _sweep(self, item: pytest.Item, settings: dict[str, Any]) -> dict[str, Any]:
         sweeps = f"{self._server().url}/_msgtape/sweeps"
-        test = shlex.quote(item.config.cwd_relative_nodeid(item.nodeid))
+        file = os.path.relpath(item.path, item.config.invocation_params.dir)
+        test = shlex.quote(f"{file}::{item.nodeid.partition('::')[2]}")
         opening = {"settings": settings, "repeat": f"pytest {test} --tape-fault=FAULT"}
         sweep = item.stash[SWEEP] = call("POST", sweeps, opening)["id"]
         try:
