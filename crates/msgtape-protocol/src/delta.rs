@@ -1,5 +1,7 @@
 //! Content-block deltas, and the shortcut for the shape that nearly all of a stream has.
 
+use std::ops::Range;
+
 use crate::BlockKind;
 use crate::json::{Json, Unescaped, find_special, unescape_into};
 
@@ -76,10 +78,10 @@ impl<'a> Delta<'a> {
             }
     }
 
-    /// Reads the index and delta from event data laid out exactly as the API writes it. Anything
-    /// else, valid or not, gives `None` and is left to the general path.
+    /// Reads event data that is laid out exactly as the API writes it: the index, the delta, and
+    /// where the inside of its string lies. Anything else, valid or not, gives `None`.
     #[inline]
-    pub(crate) fn canonical(data: &'a [u8], scratch: &'a mut String) -> Option<(u64, Delta<'a>)> {
+    pub fn canonical(data: &'a [u8], scratch: &'a mut String) -> Option<(u64, Self, Range<usize>)> {
         let rest = data.strip_prefix(br#"{"type":"content_block_delta","index":"#)?;
         let (index, rest) = match rest {
             [ones @ b'0'..=b'9', b',', rest @ ..] => (ones - b'0', rest),
@@ -90,14 +92,16 @@ impl<'a> Delta<'a> {
         };
         let index = u64::from(index);
         let rest = rest.strip_prefix(br#""delta":{"type":""#)?;
+        let start = data.len() - rest.len();
         let rest = without_padding(rest.strip_suffix(b"}")?).strip_suffix(b"\"}")?;
+        let span = |body: &[u8]| start + rest.len() - body.len()..start + rest.len();
         if let Some(body) = rest.strip_prefix(br#"text_delta","text":""#) {
-            Some((index, Delta::Text(string_body(body, scratch)?)))
+            Some((index, Delta::Text(string_body(body, scratch)?), span(body)))
         } else if let Some(body) = rest.strip_prefix(br#"input_json_delta","partial_json":""#) {
-            Some((index, Delta::InputJson(string_body(body, scratch)?)))
+            Some((index, Delta::InputJson(string_body(body, scratch)?), span(body)))
         } else {
             let body = rest.strip_prefix(br#"thinking_delta","thinking":""#)?;
-            Some((index, Delta::Thinking(string_body(body, scratch)?)))
+            Some((index, Delta::Thinking(string_body(body, scratch)?), span(body)))
         }
     }
 }

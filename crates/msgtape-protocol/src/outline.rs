@@ -83,6 +83,12 @@ impl Outline {
         self.fields.iter().rev().find(|(name, _)| name == key).map(|(_, part)| part)
     }
 
+    /// Stands for the text of the whole request.
+    pub fn id(&self) -> Id {
+        let start = self.messages.id().then(Id::of(self.messages_at.to_le_bytes()));
+        self.fields.iter().fold(start, |id, (key, part)| id.then(Id::of(key)).then(part.id()))
+    }
+
     /// The whole request, with no whitespace between its parts.
     pub fn to_json(&self) -> String {
         self.with_messages(self.messages.to_vec())
@@ -198,6 +204,11 @@ impl Id {
     /// The id of any text.
     pub fn of(text: impl AsRef<[u8]>) -> Self {
         Self(xxh3_128(text.as_ref()))
+    }
+
+    /// Half of it, for where a rare collision does no harm.
+    pub fn short(self) -> u64 {
+        self.0 as u64
     }
 
     /// The id of this and then `next`.
@@ -325,7 +336,7 @@ impl fmt::Debug for Part {
 
 impl Hash for Id {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        state.write_u64(self.0 as u64);
+        state.write_u64(self.short());
     }
 }
 

@@ -60,7 +60,7 @@ impl Replay {
 
         // Drift, in what is without doubt the same step of the same conversation.
         if mode >= Match::Conversation && matches!(choice, Choice::None) {
-            let steps = self.shelf.same_step(&live, now);
+            let steps = self.shelf.same_step(&live, &self.ledger, now);
             choice = self.shelf.choose(&steps, &live, &self.ledger, now);
             if let Choice::One(fit) = &choice {
                 return Some(self.serve(&live, fit, now));
@@ -86,7 +86,9 @@ impl Replay {
 
     /// Under `repeat`, the client may be run again and again, each time with values of its own.
     fn same_content(&mut self, live: &Call, now: Timestamp) -> Vec<Fit> {
-        let fits = self.shelf.same_content(live, &self.ledger, now);
+        // Trying every exchange is slow. It is in vain once the run has failed, and where drift is allowed.
+        let is_thorough = self.missed.is_empty() && self.options.matching < Match::Conversation;
+        let fits = self.shelf.same_content(live, &self.ledger, is_thorough, now);
         let is_outdated = |fit: &Fit| fit.conflict.is_some() && self.ledger.is_used(fit.slot);
         if !self.options.repeat || fits.is_empty() || !fits.iter().all(is_outdated) {
             return fits;
@@ -94,7 +96,7 @@ impl Replay {
         for fit in fits {
             self.shelf.sources[self.shelf.stored[fit.slot].source].start_over();
         }
-        self.shelf.same_content(live, &self.ledger, now)
+        self.shelf.same_content(live, &self.ledger, is_thorough, now)
     }
 
     fn next_in_order(&mut self, live: &Call, choice: &Choice, now: Timestamp) -> Option<Fit> {

@@ -58,6 +58,11 @@ impl Ledger {
         self.0[slot].in_flight > 0
     }
 
+    /// Equal for two slots that have been served alike.
+    pub fn standing(&self, slot: Slot) -> u64 {
+        self.0[slot].uses << 1 | u64::from(self.is_in_flight(slot))
+    }
+
     /// Counts a use whose response is on its way.
     pub fn claim(&mut self, slot: Slot) {
         self.0[slot].uses += 1;

@@ -213,6 +213,7 @@ impl Replay {
     fn new_slot(&mut self, source: usize, step: usize, live: &Call) -> Slot {
         let (number, call) = (step + 1, live.clone());
         self.shelf.stored.push(Stored {
+            twins: Default::default(),
             source,
             number,
             call,

@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use msgtape_protocol::json::Document;
-use msgtape_protocol::outline::Outliner;
+use msgtape_protocol::outline::{Id, Outliner};
 use msgtape_protocol::{ApiError, Exchange, Response};
 use msgtape_tape::{Error, Origin, Tape};
 
 use crate::call::Call;
-use crate::matching::{Index, Shapes, Source};
+use crate::matching::{Index, Peers, Shapes, Source};
 use crate::{Options, Surroundings};
 
 /// An exchange's place among all those of a run, from 0.
@@ -31,6 +31,8 @@ pub(crate) struct Stored {
     pub source: usize,
     pub number: usize,
     pub call: Call,
+    /// Equal for the exchanges of one tape that have the same request, betas and status.
+    pub twins: Id,
     /// `None` if the tape is incomplete here.
     pub response: Option<Arc<Response>>,
     /// Whether the recorded client gave up before any response. `response` then says so.
@@ -45,6 +47,10 @@ pub(crate) struct Route {
     pub without_request: Vec<Slot>,
     /// The others, by their number of messages.
     pub by_length: HashMap<usize, Index>,
+    /// The same, by their number of the assistant's turns. It is filled when it is first needed.
+    pub by_turns: HashMap<usize, Peers>,
+    /// How many of `all` have been looked at for `by_turns`.
+    pub sorted: usize,
 }
 
 impl Shelf {
@@ -85,7 +91,9 @@ impl Shelf {
             }
             false => route.without_request.push(slot),
         }
+        let head = (source, call.header("anthropic-beta"), response.as_ref().map(|it| it.status));
         self.stored.push(Stored {
+            twins: call.outline.id().then(Id::of(format!("{head:?}"))),
             source,
             number,
             call,

@@ -60,8 +60,12 @@ pub const PATIENCE: Duration = Duration::from_secs(15);
 /// How long responses in flight get to finish when the server stops.
 const STOP_GRACE: Duration = Duration::from_secs(2);
 
-/// What each connection may buffer, which also bounds a request's head.
+/// What any connection may buffer, and the limit on a request's head.
 const BUFFER_BYTES: usize = 16 << 10;
+
+/// What a connection may buffer if it is one of a few. A long request then takes fewer reads.
+const ROOMY_BUFFER_BYTES: usize = 256 << 10;
+const ROOMY_CONNECTIONS: usize = 4;
 
 /// A listening server. Dropping it ends every connection at once.
 #[derive(Debug)]
@@ -198,7 +202,9 @@ async fn accept<D: Door, H: Handler>(
         tokio::select! {
             accepted = listener.accept() => match accepted {
                 Ok((stream, peer)) => {
-                    connections.spawn(serve(stream, peer, site.clone(), stop.clone()));
+                    let is_roomy = connections.len() < ROOMY_CONNECTIONS;
+                    let buffer = if is_roomy { ROOMY_BUFFER_BYTES } else { BUFFER_BYTES };
+                    connections.spawn(serve(stream, peer, buffer, site.clone(), stop.clone()));
                 }
                 // Out of file descriptors, most likely: closing connections will free some.
                 Err(_) => tokio::time::sleep(Duration::from_millis(20)).await,
@@ -216,6 +222,7 @@ async fn accept<D: Door, H: Handler>(
 async fn serve<D: Door, H: Handler>(
     stream: TcpStream,
     peer: SocketAddr,
+    buffer: usize,
     site: Arc<Site<D, H>>,
     mut stop: watch::Receiver<bool>,
 ) {
@@ -238,7 +245,8 @@ async fn serve<D: Door, H: Handler>(
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(site.patience)
-            .max_buf_size(BUFFER_BYTES)
+            .max_header_size(BUFFER_BYTES)
+            .max_buf_size(buffer)
             .serve_connection(socket, service)
     );
     // A connection's failure is its client's affair; a handler learns of it as a `Delivery`.

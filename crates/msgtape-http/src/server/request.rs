@@ -1,9 +1,10 @@
 //! Reads a request's body, within limits of size and time.
 
 use std::net::SocketAddr;
+use std::sync::Mutex;
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Bytes, BytesMut};
 use http_body_util::BodyExt;
 use hyper::body::{Body, Incoming};
 use hyper::header::{CONTENT_ENCODING, CONTENT_LENGTH};
@@ -115,11 +116,13 @@ const SLOWEST_BYTES_PER_SECOND: f64 = 16_384.0;
 pub(super) struct Reader {
     turns: Semaphore,
     patience: Duration,
+    /// The latest large body. Reusing its memory spares the next a page fault for every 4 KiB.
+    latest: Mutex<Bytes>,
 }
 
 impl Reader {
     pub fn new(patience: Duration) -> Self {
-        Self { turns: Semaphore::new(LARGE_READS), patience }
+        Self { turns: Semaphore::new(LARGE_READS), patience, latest: Mutex::default() }
     }
 
     /// Gives the request its body, unless that is refused.
@@ -156,8 +159,10 @@ impl Reader {
     }
 
     async fn collect(&self, incoming: &mut Incoming, announced: usize) -> Result<Bytes, Unread> {
+        let is_large = announced > BUFFER_BYTES;
+        let mut body = is_large.then(|| self.spare()).flatten().unwrap_or_default();
         // An announced length is only a claim, so it reserves little.
-        let mut body = Vec::with_capacity(announced.min(1 << 20));
+        body.reserve(announced.min(1 << 20));
         let mut deadline = Instant::now() + self.patience;
         while !incoming.is_end_stream() {
             let frame = match timeout_at(deadline, incoming.frame()).await {
@@ -174,7 +179,18 @@ impl Reader {
             let earned = Duration::from_secs_f64(data.len() as f64 / SLOWEST_BYTES_PER_SECOND);
             deadline = (deadline + earned).min(Instant::now() + self.patience);
         }
-        Ok(body.into())
+        let body = body.freeze();
+        if is_large && let Ok(mut latest) = self.latest.lock() {
+            *latest = body.clone();
+        }
+        Ok(body)
+    }
+
+    /// The memory of the latest large body, unless that is still in use.
+    fn spare(&self) -> Option<BytesMut> {
+        let mut spare = std::mem::take(&mut *self.latest.lock().ok()?).try_into_mut().ok()?;
+        spare.clear();
+        Some(spare)
     }
 
     fn too_slow(&self) -> Unread {

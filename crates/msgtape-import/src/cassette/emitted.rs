@@ -7,9 +7,19 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use msgtape_protocol::json::quote;
+use msgtape_protocol::json::{find_special, quote};
 use msgtape_protocol::limits;
 use msgtape_protocol::yaml::{BINARY, json_token};
+
+/// The bytes at which a text without quotes may end.
+const MAY_END_PLAIN: [bool; 256] = {
+    let (bytes, mut table, mut at) = (b"\0\n\t:#,[]{}", [false; 256], 0);
+    while at < bytes.len() {
+        table[bytes[at] as usize] = true;
+        at += 1;
+    }
+    table
+};
 
 /// The one document of `yaml` as JSON text, unless it is unusual or broken.
 pub fn to_json(yaml: &str) -> Option<Vec<u8>> {
@@ -197,6 +207,9 @@ impl<'a> Reader<'a> {
         loop {
             let start = self.at;
             loop {
+                let rest = &self.text.as_bytes()[self.at..];
+                self.at +=
+                    rest.iter().take_while(|&&byte| !MAY_END_PLAIN[usize::from(byte)]).count();
                 match self.byte() {
                     b'\n' | 0 => break,
                     b':' if self.is_blank(self.at + 1) => break,
@@ -250,13 +263,9 @@ impl<'a> Reader<'a> {
         loop {
             let (start, mut at) = (self.at, self.at);
             loop {
-                match *bytes.get(at)? {
-                    b'\\' if matches!(bytes.get(at + 1)?, b'"' | b'\\' | b'n' | b'r' | b't') => {
-                        at += 2
-                    }
-                    b'\\' | b'"' | ..b' ' => break,
-                    _ => at += 1,
-                }
+                at += find_special(&bytes[at..])?;
+                let [b'\\', b'"' | b'\\' | b'n' | b'r' | b't', ..] = bytes[at..] else { break };
+                at += 2;
             }
             self.at = at;
             let run = &self.text[start..at];
@@ -317,7 +326,7 @@ impl<'a> Reader<'a> {
                 if spaces < column {
                     break;
                 }
-                self.json.extend(b"\\n".repeat(breaks - usize::from(!has_text)));
+                (usize::from(!has_text)..breaks).for_each(|_| self.push("\\n"));
                 self.push_escaped(&line[column..]);
                 (breaks, has_text) = (0, true);
             } else if column.is_none() && spaces > 0 {
@@ -377,7 +386,7 @@ impl<'a> Reader<'a> {
 
     fn push_escaped(&mut self, text: &str) {
         let mut rest = text.as_bytes();
-        while let Some(at) = rest.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' ')) {
+        while let Some(at) = find_special(rest) {
             self.json.extend_from_slice(&rest[..at]);
             match rest[at] {
                 byte @ (b'"' | b'\\') => self.json.extend_from_slice(&[b'\\', byte]),

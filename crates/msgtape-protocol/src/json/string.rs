@@ -36,7 +36,7 @@ pub fn quote_into(text: &str, out: &mut String) {
 
 /// The position of the first quote, backslash or control character.
 #[inline(always)]
-pub(crate) fn find_special(bytes: &[u8]) -> Option<usize> {
+pub fn find_special(bytes: &[u8]) -> Option<usize> {
     let (blocks, rest) = bytes.as_chunks();
     for (nth, block) in blocks.iter().enumerate() {
         if let Some(within) = special_in_block(block) {

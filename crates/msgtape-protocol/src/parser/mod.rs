@@ -93,7 +93,7 @@ fn read_frame(
 ) {
     let Some(data) = frame.data else { return listener.frame(frame, None) };
     if frame.name == Some(b"content_block_delta")
-        && let Some((index, delta)) = Delta::canonical(data, scratch)
+        && let Some((index, delta, _)) = Delta::canonical(data, scratch)
     {
         listener.frame(frame, None);
         return response.block_delta(index, delta, frame, listener);

@@ -1,17 +1,16 @@
 //! Finds the recorded requests that a live one fits, without trying them all when there are many.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 use msgtape_protocol::canonical::Policy;
 use msgtape_protocol::outline::{Id, IdMap, Outline, Part};
 
-use super::{Depth, Fit, Place};
+use super::{Depth, FEW, Fit, Place};
 use crate::call::Call;
 use crate::ledger::Ledger;
 use crate::shelf::{Shelf, Slot};
 use crate::varies::{self, Kind, Leeway};
-
-/// Up to this many requests are simply tried one by one.
-const FEW: usize = 8;
 
 /// The recorded requests of one route that have one number of messages.
 #[derive(Debug, Default)]
@@ -29,11 +28,21 @@ type Keys = [Id; 2];
 
 impl Shelf {
     /// The exchanges whose request means the same, apart from what varies, whether used or not.
-    pub fn same_content(&mut self, live: &Call, ledger: &Ledger, now: Timestamp) -> Vec<Fit> {
-        let mut fits = Vec::<Fit>::new();
+    ///
+    /// Unless it `is_thorough`, it may overlook one among many that have far more in common with the
+    /// request.
+    pub fn same_content(
+        &mut self,
+        live: &Call,
+        ledger: &Ledger,
+        is_thorough: bool,
+        now: Timestamp,
+    ) -> Vec<Fit> {
+        let (mut fits, mut tried) = (Vec::<Fit>::new(), HashSet::new());
         for tier in 0..4 {
-            for slot in self.candidates(live, tier) {
-                if fits.iter().all(|fit| fit.slot != slot) {
+            let slots = self.candidates(live, tier, is_thorough);
+            for slot in self.without_twins(slots, ledger) {
+                if tried.insert(slot) {
                     fits.extend(self.fit(slot, live, Depth::UntilDrift, now));
                 }
             }
@@ -82,10 +91,30 @@ impl Shelf {
         routes.next().filter(|_| routes.next().is_none()).map(|(route, _)| route.clone())
     }
 
+    /// Of equal requests that have been served alike, only the next to serve or the last served.
+    pub(super) fn without_twins(&self, mut slots: Vec<Slot>, ledger: &Ledger) -> Vec<Slot> {
+        if slots.len() > FEW {
+            let mut chosen = IdMap::<Slot, _>::default();
+            for slot in slots.drain(..) {
+                let kept =
+                    chosen.entry((self.stored[slot].twins, ledger.standing(slot))).or_insert(slot);
+                if !ledger.can_serve(slot) {
+                    *kept = slot;
+                }
+            }
+            slots.extend(chosen.into_values());
+            slots.sort_unstable();
+        }
+        slots
+    }
+
     /// Each tier has more exchanges, which are less likely to fit.
-    fn candidates(&mut self, live: &Call, tier: usize) -> Vec<Slot> {
+    fn candidates(&mut self, live: &Call, tier: usize, is_thorough: bool) -> Vec<Slot> {
         let Some(route) = self.routes.get_mut(&live.route) else { return Vec::new() };
         if tier == 3 {
+            if !self.sources.iter().any(|source| source.ignores_messages()) {
+                return Vec::new();
+            }
             let any_length = |&slot: &Slot| {
                 self.stored[slot].call.is_known()
                     && self.sources[self.stored[slot].source].ignores_messages()
@@ -96,6 +125,14 @@ impl Shelf {
             return Vec::new();
         };
         match (index.slots.len() <= FEW, tier) {
+            (false, 2) if !is_thorough => {
+                let length =
+                    |slot: Slot, shelf: &Self| shelf.stored[slot].call.outline.messages.len();
+                let peers = self.peers(live).into_iter();
+                return peers
+                    .filter(|&it| length(it, self) == live.outline.messages.len())
+                    .collect();
+            }
             (true, 0) | (false, 2) => return index.slots.clone(),
             (true, _) => return Vec::new(),
             (false, _) => {}

@@ -9,6 +9,7 @@ mod index;
 mod pairs;
 mod part;
 mod shapes;
+mod shortlist;
 mod source;
 mod step;
 
@@ -21,11 +22,15 @@ pub(crate) use index::Index;
 pub(crate) use pairs::{Pair, Place, field_pairs, message_pairs};
 pub(crate) use part::{Depth, PartFit};
 pub(crate) use shapes::Shapes;
+pub(crate) use shortlist::Peers;
 pub(crate) use source::Source;
 pub(crate) use step::Distance;
 
 use crate::shelf::Slot;
 use crate::varies::Renaming;
+
+/// Up to this many requests are simply tried one by one.
+const FEW: usize = 8;
 
 /// How a live request compares with a recorded one.
 #[derive(Debug, Clone)]

@@ -9,6 +9,7 @@ use msgtape_protocol::outline::Id;
 
 use super::{Depth, Fit};
 use crate::call::Call;
+use crate::ledger::Ledger;
 use crate::shelf::{Shelf, Slot};
 
 /// A rival leaves doubt unless it has all of the nearest request's drift, or this many times as much.
@@ -28,14 +29,26 @@ pub(crate) struct Distance {
 
 impl Shelf {
     /// How the request compares with each one that could be its step, the nearest first.
-    pub fn rivals(&mut self, live: &Call, now: Timestamp) -> Vec<(Fit, Distance)> {
-        let turns = self.shapes.turns(&live.outline.messages);
-        let mut slots = self.on_route(&live.route).to_vec();
-        slots.retain(|&slot| {
+    pub fn rivals(&mut self, live: &Call, ledger: &Ledger, now: Timestamp) -> Vec<(Fit, Distance)> {
+        let peers = self.peers(live);
+        self.nearest_first(&self.without_twins(peers, ledger), live, now)
+    }
+
+    /// The requests that have as many of the assistant's turns. Of many, only the nearest.
+    pub(super) fn peers(&mut self, live: &Call) -> Vec<Slot> {
+        let Some(route) = self.routes.get_mut(&live.route) else { return Vec::new() };
+        for &slot in &route.all[std::mem::replace(&mut route.sorted, route.all.len())..] {
             let call = &self.stored[slot].call;
-            call.is_known() && self.shapes.turns(&call.outline.messages) == turns
-        });
-        self.nearest_first(&slots, live, now)
+            if call.is_known() {
+                route
+                    .by_turns
+                    .entry(self.shapes.turns(&call.outline.messages))
+                    .or_default()
+                    .add(slot);
+            }
+        }
+        let peers = route.by_turns.get_mut(&self.shapes.turns(&live.outline.messages));
+        peers.map(|peers| peers.shortlist(&live.outline, &self.stored)).unwrap_or_default()
     }
 
     pub fn nearest_first(
@@ -56,8 +69,9 @@ impl Shelf {
     }
 
     /// The exchanges that are the request's step: several if they drift alike, none if in doubt.
-    pub fn same_step(&mut self, live: &Call, now: Timestamp) -> Vec<Fit> {
-        let mut rivals = if live.has_messages { self.rivals(live, now) } else { Vec::new() };
+    pub fn same_step(&mut self, live: &Call, ledger: &Ledger, now: Timestamp) -> Vec<Fit> {
+        let mut rivals =
+            if live.has_messages { self.rivals(live, ledger, now) } else { Vec::new() };
         rivals.retain(|(fit, _)| !fit.is_other_step());
         let Some((_, nearest)) = rivals.first() else { return Vec::new() };
         let is_beaten = |rival: &Distance| {

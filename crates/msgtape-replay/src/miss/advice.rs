@@ -26,7 +26,7 @@ impl Replay {
             );
         }
         let steps = if self.options.matching < Match::Conversation {
-            self.shelf.same_step(live, now)
+            self.shelf.same_step(live, &self.ledger, now)
         } else {
             Vec::new()
         };

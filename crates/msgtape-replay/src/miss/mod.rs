@@ -117,7 +117,7 @@ impl Replay {
         if let Some(fit) = fits.first() {
             return Some(fit.clone());
         }
-        let mut rivals = self.shelf.rivals(live, now);
+        let mut rivals = self.shelf.rivals(live, &self.ledger, now);
         if rivals.is_empty() {
             let mut slots = self.shelf.on_route(&live.route).to_vec();
             slots.retain(|&slot| self.shelf.stored[slot].call.is_known());

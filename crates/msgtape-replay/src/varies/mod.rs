@@ -127,15 +127,20 @@ pub(crate) fn explain(old: &str, new: &str, context: Context<'_>) -> Option<Vec<
 /// The renamings in two texts that differ in more, and `new` with its recorded values put back.
 pub(crate) fn explain_part(old: &str, new: &str, context: Context<'_>) -> (Vec<Renaming>, String) {
     let (texts, mut found) = (Texts::new(old, new, context), Vec::new());
-    for mut lines in changed_lines(old, new) {
+    for lines in changed_lines(old, new) {
+        let Err(mut rest) = read(&texts, lines, &mut found) else { continue };
+        let (old_start, new_start) = (rest.old.start, rest.new.start);
+        let words = changed_words(&old[rest.old.clone()], &new[rest.new.clone()]);
+        // Reading starts again after each change of words that it has not passed.
+        let ends = words.iter().map(|it| (old_start + it.old.end, new_start + it.new.end));
+        let mut ends = ends.take(words.len().saturating_sub(1));
         for _ in 0..RESTARTS {
-            let Err(rest) = read(&texts, lines, &mut found) else { break };
-            let words = changed_words(&old[rest.old.clone()], &new[rest.new.clone()]);
-            let [first, _, ..] = &words[..] else { break };
-            lines = Replacement {
-                old: rest.old.start + first.old.end..rest.old.end,
-                new: rest.new.start + first.new.end..rest.new.end,
-            };
+            let is_ahead =
+                |end: &(usize, usize)| end.0 >= rest.old.start && end.1 >= rest.new.start;
+            let Some(end) = ends.find(is_ahead) else { break };
+            (rest.old.start, rest.new.start) = end;
+            let Err(unread) = read(&texts, rest, &mut found) else { break };
+            rest = unread;
         }
     }
     let put_back = found.iter().map(|it| (it.new.clone(), old[it.old.clone()].to_owned()));

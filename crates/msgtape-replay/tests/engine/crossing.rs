@@ -127,3 +127,36 @@ fn a_request_whose_answer_went_to_a_similar_one_takes_no_other() {
     rig.ask(asking("Translate to German: good morning")).unwrap();
     assert!(rig.ask(french).is_err());
 }
+
+/// Texts that differ from one another in a few words, or in all.
+fn document(nth: usize) -> String {
+    let words = (0..40).map(|at| format!("w{}", (nth / 4 * 40 + at) * 7919 % 1009));
+    format!("{} part {}", Vec::from_iter(words).join(" "), ["one", "two", "six", "ten"][nth % 4])
+}
+
+#[test]
+fn each_document_of_a_large_job_gets_its_own_answer_after_the_prompt_has_changed() {
+    let in_message: fn(&str, usize) -> _ = |task, nth| asking(&format!("{task} {}", document(nth)));
+    let in_system: fn(&str, usize) -> _ =
+        |task, nth| with(asking(task), "system", document(nth));
+    for job in [in_message, in_system] {
+        let tape = tape((0..60).map(|nth| (job("Summarise it.", nth), saying(&nth.to_string()))));
+        let mut rig = Rig::with(tape, matching(Match::Conversation));
+        assert!(rig.ask(job("Shorten it.", 60)).is_err());
+        for nth in (0..60).rev() {
+            assert_eq!(rig.ask(job("Shorten it.", nth)).unwrap(), nth.to_string());
+        }
+    }
+}
+
+#[test]
+fn many_equal_requests_keep_their_order_with_or_without_drift() {
+    for asked in ["Roll a die.", "Roll one die."] {
+        let tape = tape((0..30).map(|nth| (asking("Roll a die."), saying(&nth.to_string()))));
+        let mut rig = Rig::with(tape, matching(Match::Conversation));
+        for nth in 0..30 {
+            assert_eq!(rig.ask(asking(asked)).unwrap(), nth.to_string());
+        }
+        assert!(rig.ask(asking(asked)).unwrap_err().contains("already answered by 030"));
+    }
+}

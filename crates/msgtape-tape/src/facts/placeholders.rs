@@ -20,6 +20,7 @@ pub struct Placeholders(Vec<Sought>);
 struct Sought {
     name: String,
     value: String,
+    search: memmem::Finder<'static>,
     remembered: Remembered,
     is_found: AtomicBool,
 }
@@ -35,6 +36,7 @@ impl Placeholders {
         let sought = facts.map(|(name, value, remembered)| Sought {
             name: name.into(),
             value: value.into(),
+            search: memmem::Finder::new(value).into_owned(),
             remembered,
             is_found: AtomicBool::new(false),
         });
@@ -69,9 +71,12 @@ impl Placeholders {
 
     fn edits(&self, text: &str) -> Vec<Edit> {
         let mut found = Vec::new();
-        for sought in self.0.iter().filter(|sought| !sought.value.is_empty()) {
-            let spans = memmem::find_iter(text.as_bytes(), &sought.value);
-            let spans = spans.map(|start| start..start + sought.value.len());
+        for sought in &self.0 {
+            let length = sought.value.len();
+            if !(1..=text.len()).contains(&length) {
+                continue;
+            }
+            let spans = sought.search.find_iter(text.as_bytes()).map(|start| start..start + length);
             found.extend(spans.filter(|span| stands_alone(text, span)).map(|span| (span, sought)));
         }
         found.sort_by_key(|(span, _)| (span.start, std::cmp::Reverse(span.end)));

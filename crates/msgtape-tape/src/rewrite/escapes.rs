@@ -20,6 +20,7 @@ pub fn decode(escaped: &str) -> Cow<'_, str> {
     let mut text = String::new();
     let mut copied = 0;
     for (span, character) in escapes(escaped) {
+        text.reserve(escaped.len() - copied);
         text.push_str(&escaped[copied..span.start]);
         text.push(character);
         copied = span.end;

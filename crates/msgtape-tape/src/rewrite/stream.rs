@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
+use msgtape_protocol::Delta;
 use msgtape_protocol::json::{Document, Json, Kind};
-use msgtape_protocol::sse::Decoder;
+use msgtape_protocol::sse::{Decoder, Frame};
 
 use super::{Edit, Finder, Role, ask, escapes, loose, values};
 
@@ -16,13 +17,25 @@ const SPREAD: [(&str, Role); 4] = [
     ("signature", Role::Opaque),
 ];
 
+const EVENTS: [&[u8]; 7] = [
+    b"content_block_delta",
+    b"content_block_start",
+    b"content_block_stop",
+    b"message_delta",
+    b"message_start",
+    b"message_stop",
+    b"ping",
+];
+
 /// The edits to an SSE body, in order.
 pub fn edits(body: &[u8], finder: &mut impl Finder) -> Vec<Edit> {
     let mut visit = Visit { body, finder, open: BTreeMap::new(), edits: Vec::new() };
-    let mut framed = 0;
+    let (mut framed, mut scratch) = (0, String::new());
     // What the decoder refuses or leaves unterminated is visited as one more frame.
     let _ = Decoder::default().feed(body, |frame| {
-        visit.frame(framed..frame.end());
+        if frame.offset != framed || visit.usual_frame(&frame, &mut scratch).is_none() {
+            visit.frame(framed..frame.end());
+        }
         framed = frame.end();
     });
     visit.frame(framed..body.len());
@@ -54,6 +67,27 @@ struct Piece {
 }
 
 impl<F: Finder> Visit<'_, F> {
+    /// A shortcut for one of the API's own events, on two lines. It does nothing with any other.
+    fn usual_frame(&mut self, frame: &Frame<'_>, scratch: &mut String) -> Option<()> {
+        let (name, data, offset) = (frame.name?, frame.data?, frame.data_offset?);
+        let has_two_lines =
+            frame.raw.len() == name.len() + data.len() + "event: \ndata: \n\n".len();
+        (has_two_lines && EVENTS.contains(&name)).then_some(())?;
+        if let Some((index, delta, span)) = Delta::canonical(data, scratch) {
+            let role = match delta {
+                Delta::Text(_) => Role::Text,
+                Delta::Thinking(_) => Role::Thinking,
+                _ => Role::ToolInput,
+            };
+            let in_body = offset + span.start..offset + span.end;
+            self.open.entry((index, role)).or_default().push(delta.string()?, in_body);
+        } else {
+            let edits = self.event(Document::from_bytes(data).ok()?.root(), offset);
+            self.edits.extend(edits.into_iter().map(|edit| edit.shifted(offset)));
+        }
+        Some(())
+    }
+
     fn frame(&mut self, frame: Range<usize>) {
         // The frame with all but its data blanked out: the same JSON, at the body's positions.
         let mut data = vec![b'\n'; frame.len()];
@@ -95,7 +129,8 @@ impl<F: Finder> Visit<'_, F> {
             let value = start.or(delta).and_then(|payload| payload.get(field));
             let Some(value) = value.filter(|value| value.kind() == Kind::String) else { continue };
             let (escaped, at) = values::inside(value);
-            self.open.entry((index, role)).or_default().push(escaped, offset + at);
+            let in_body = offset + at..offset + at + escaped.len();
+            self.open.entry((index, role)).or_default().push(&escapes::decode(escaped), in_body);
             spread.push(at);
         }
         values::edits_except(event, &spread, self.finder)
@@ -111,6 +146,10 @@ impl<F: Finder> Visit<'_, F> {
         for Piece { in_text, in_body } in &run.pieces {
             pending = &pending
                 [pending.iter().take_while(|edit| edit.span.end <= in_text.start).count()..];
+            let Some(next) = pending.first() else { break };
+            if next.span.start >= in_text.end {
+                continue;
+            }
             let share = |edit: &Edit| Edit {
                 span: edit.span.start.saturating_sub(in_text.start)
                     ..edit.span.end.min(in_text.end) - in_text.start,
@@ -129,12 +168,11 @@ impl<F: Finder> Visit<'_, F> {
 }
 
 impl Run {
-    fn push(&mut self, escaped: &str, at: usize) {
+    fn push(&mut self, text: &str, in_body: Range<usize>) {
         let start = self.text.len();
-        self.text.push_str(&escapes::decode(escaped));
-        if !escaped.is_empty() {
-            self.pieces
-                .push(Piece { in_text: start..self.text.len(), in_body: at..at + escaped.len() });
+        self.text.push_str(text);
+        if !in_body.is_empty() {
+            self.pieces.push(Piece { in_text: start..self.text.len(), in_body });
         }
     }
 }

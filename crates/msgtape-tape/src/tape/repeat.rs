@@ -88,11 +88,7 @@ fn have_same_rules(old: &Manifest, new: &Manifest) -> bool {
 /// Stands for all that a tape keeps of a request.
 pub fn request_id(request: &Request, pool: &mut RequestPool) -> Id {
     let content = body(request).map(|body| match pool.outline(body) {
-        Some(outline) => {
-            let start = outline.messages.id().then(Id::of(outline.messages_at.to_le_bytes()));
-            let fields = outline.fields.iter();
-            fields.fold(start, |id, (key, part)| id.then(Id::of(key)).then(part.id()))
-        }
+        Some(outline) => outline.id(),
         None => {
             let bytes = body.bytes();
             Document::from_bytes(&bytes).map_or(Id::of(&bytes), |it| Id::of(compact(it.root())))

@@ -10,10 +10,13 @@ const MARK: &str = "PRIVATE KEY";
 const LONGEST: usize = 16 << 10;
 
 pub fn may_be_in(text: &str) -> bool {
-    memmem::find(text.as_bytes(), MARK.as_bytes()).is_some()
+    text.contains(MARK)
 }
 
 pub fn find(text: &str, found: &mut Found) {
+    if !may_be_in(text) {
+        return;
+    }
     let is_armour = |&at: &usize| first(&text[at + MARK.len()..], 12).contains("----");
     let marks = memmem::find_iter(text.as_bytes(), MARK).filter(is_armour);
     // The text between two marks, and whether a key begins before it. `tail` shows only an end.

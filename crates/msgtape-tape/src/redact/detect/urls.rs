@@ -1,9 +1,13 @@
 //! Finds credentials in URLs.
 
-use memchr::memmem;
+use std::sync::LazyLock;
+
+use memchr::memmem::Finder;
 
 use super::values::{has_random_run, is_in, is_scrambled, is_stand_in};
 use super::{Found, Naming, Secret, first, leading, span_of};
+
+static SCHEME_END: LazyLock<Finder> = LazyLock::new(|| Finder::new("://"));
 
 /// How far after the scheme the host is looked for.
 const LONGEST_USER_INFO: usize = 512;
@@ -11,7 +15,7 @@ const LONGEST_USER_INFO: usize = 512;
 /// The passwords, and the tokens in a user's place.
 pub fn find(text: &str, found: &mut Found) {
     let is_url = |c: char| !c.is_whitespace() && !c.is_control() && !"\"'`".contains(c);
-    for start in memmem::find_iter(text.as_bytes(), "://").map(|at| at + "://".len()) {
+    for start in SCHEME_END.find_iter(text.as_bytes()).map(|at| at + "://".len()) {
         let url = leading(first(&text[start..], LONGEST_USER_INFO), is_url);
         let Some(user_info) = user_info(url.split("://").next().unwrap_or(url)) else { continue };
         let (user, password) = user_info.split_once(':').unwrap_or((user_info, ""));
