@@ -131,7 +131,7 @@ impl<'a> Trial<'a> {
     fn replay(&self) -> anyhow::Result<Cost> {
         let agent = self.agent(1)?;
         let server = Running::start(self.server("replay", 1))?;
-        let content = |body: &[u8]| Reply::from_stream(body).message.to_json();
+        let content = |body: &[u8]| Reply::from_stream(body).message.content;
         let is_right =
             |turn: usize, body: &[u8]| content(body) == content(agent.replies[turn].as_bytes());
         let cost = self.converse(&agent, &server, is_right)?;
