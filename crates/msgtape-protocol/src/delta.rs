@@ -80,9 +80,9 @@ impl<'a> Delta<'a> {
 
     /// Reads event data that is laid out exactly as the API writes it: the index, the delta, and
     /// where the inside of its string lies. Anything else, valid or not, gives `None`.
-    #[inline]
-    pub fn canonical(data: &'a [u8], scratch: &'a mut String) -> Option<(u64, Self, Range<usize>)> {
-        let rest = data.strip_prefix(br#"{"type":"content_block_delta","index":"#)?;
+    #[inline(always)]
+    pub fn canonical(data: &'a str, scratch: &'a mut String) -> Option<(u64, Self, Range<usize>)> {
+        let rest = data.as_bytes().strip_prefix(br#"{"type":"content_block_delta","index":"#)?;
         let (index, rest) = match rest {
             [ones @ b'0'..=b'9', b',', rest @ ..] => (ones - b'0', rest),
             [tens @ b'1'..=b'9', ones @ b'0'..=b'9', b',', rest @ ..] => {
@@ -94,29 +94,36 @@ impl<'a> Delta<'a> {
         let rest = rest.strip_prefix(br#""delta":{"type":""#)?;
         let start = data.len() - rest.len();
         let rest = without_padding(rest.strip_suffix(b"}")?).strip_suffix(b"\"}")?;
-        let span = |body: &[u8]| start + rest.len() - body.len()..start + rest.len();
-        if let Some(body) = rest.strip_prefix(br#"text_delta","text":""#) {
-            Some((index, Delta::Text(string_body(body, scratch)?), span(body)))
-        } else if let Some(body) = rest.strip_prefix(br#"input_json_delta","partial_json":""#) {
-            Some((index, Delta::InputJson(string_body(body, scratch)?), span(body)))
-        } else {
-            let body = rest.strip_prefix(br#"thinking_delta","thinking":""#)?;
-            Some((index, Delta::Thinking(string_body(body, scratch)?), span(body)))
+        let (variant, body): (Constructor, _) =
+            if let Some(body) = rest.strip_prefix(br#"text_delta","text":""#) {
+                (Delta::Text, body)
+            } else if let Some(body) = rest.strip_prefix(br#"input_json_delta","partial_json":""#) {
+                (Delta::InputJson, body)
+            } else {
+                (Delta::Thinking, rest.strip_prefix(br#"thinking_delta","thinking":""#)?)
+            };
+        let span = start + rest.len() - body.len()..start + rest.len();
+        // With the quote that ends it, so that a short string is still searched a block at a time.
+        let is_plain = find_special(&data.as_bytes()[span.start..]) == Some(span.len());
+        let body = data.get(span.clone())?;
+        Some((index, variant(if is_plain { body } else { unescaped(body, scratch)? }), span))
+    }
+}
+
+#[inline]
+fn without_padding(mut bytes: &[u8]) -> &[u8] {
+    // The padding is of random length, so a loop over its bytes would be mispredicted each time.
+    while let Some(last) = bytes.last_chunk() {
+        let others = u128::from_be_bytes(*last) ^ u128::from_be_bytes([b' '; 16]);
+        bytes = &bytes[..bytes.len() - others.trailing_zeros() as usize / 8];
+        if others != 0 {
+            break;
         }
     }
+    bytes
 }
 
-#[inline]
-fn without_padding(bytes: &[u8]) -> &[u8] {
-    &bytes[..bytes.iter().rposition(|&byte| byte != b' ').map_or(0, |last| last + 1)]
-}
-
-#[inline]
-fn string_body<'a>(body: &'a [u8], scratch: &'a mut String) -> Option<&'a str> {
-    let text = simdutf8::basic::from_utf8(body).ok()?;
-    if find_special(body).is_none() {
-        return Some(text);
-    }
+fn unescaped<'a>(body: &str, scratch: &'a mut String) -> Option<&'a str> {
     scratch.clear();
-    (unescape_into(text, scratch) == Unescaped::Clean).then_some(scratch.as_str())
+    (unescape_into(body, scratch) == Unescaped::Clean).then_some(scratch.as_str())
 }

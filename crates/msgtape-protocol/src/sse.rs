@@ -5,6 +5,7 @@
 use std::ops::Range;
 
 use memchr::memchr2;
+use wide::u8x16;
 
 use crate::limits;
 
@@ -168,16 +169,34 @@ fn usual_frame(bytes: &[u8]) -> Option<Lines<'_>> {
     const COMMONEST: &[u8] = b"content_block_delta";
     let rest = bytes.strip_prefix(b"event: ")?;
     let name_length =
-        if rest.starts_with(COMMONEST) { COMMONEST.len() } else { memchr2(b'\n', b'\r', rest)? };
+        if rest.starts_with(COMMONEST) { COMMONEST.len() } else { line_length(rest)? };
     let (name, rest) = rest.split_at(name_length);
     let rest = rest.strip_prefix(b"\ndata: ")?;
     let start = bytes.len() - rest.len();
-    let end = start + memchr2(b'\n', b'\r', rest)?;
+    let end = start + line_length(rest)?;
     bytes[end..].starts_with(b"\n\n").then_some(Lines {
         name,
         data: Data::Line(start..end),
         length: end + 2,
     })
+}
+
+/// Most lines end sooner than a call to `memchr2` pays for itself.
+#[inline(always)]
+fn line_length(bytes: &[u8]) -> Option<usize> {
+    let mut at = 0;
+    for block in bytes.as_chunks::<32>().0.iter().take(8) {
+        let ends = |half: &[u8; 16]| {
+            let is = |byte| u8x16::from(*half).simd_eq(u8x16::splat(byte));
+            (is(b'\n') | is(b'\r')).to_bitmask()
+        };
+        let found = ends(block.first_chunk()?) | ends(block.last_chunk()?) << 16;
+        if found != 0 {
+            return Some(at + found.trailing_zeros() as usize);
+        }
+        at += block.len();
+    }
+    Some(at + memchr2(b'\n', b'\r', &bytes[at..])?)
 }
 
 /// The leading frame, in any layout, if its blank line is there.

@@ -29,11 +29,13 @@ pub enum Field {
 
 impl Object {
     /// The field under `key`. Of repeated keys the last counts.
+    #[inline]
     pub fn get(&self, key: &str) -> Option<&Field> {
         self.position(key).map(|at| &self.entries[at].1)
     }
 
     /// The string under `key`.
+    #[inline]
     pub fn text(&self, key: &str) -> Option<&str> {
         match self.get(key)? {
             Field::Text(text) => Some(text),
@@ -127,8 +129,9 @@ impl Object {
 
     #[inline]
     fn position(&self, key: &str) -> Option<usize> {
-        let is_key =
-            |name: &Range<usize>| name.len() == key.len() && self.keys[name.clone()] == *key;
+        let is_key = |name: &Range<usize>| {
+            name.len() == key.len() && self.keys.as_bytes()[name.clone()] == *key.as_bytes()
+        };
         self.entries.iter().rposition(|(name, _)| is_key(name))
     }
 }
@@ -184,6 +187,7 @@ impl<'key> FromIterator<(&'key str, Field)> for Object {
 }
 
 impl From<Json<'_>> for Field {
+    #[inline]
     fn from(value: Json<'_>) -> Self {
         match value.kind() {
             Kind::String => Field::Text(value.as_str().unwrap_or_default().into()),
@@ -219,7 +223,7 @@ impl From<bool> for Field {
 
 impl From<Object> for Field {
     fn from(object: Object) -> Self {
-        let mut raw = String::with_capacity(object.keys.len() * 3);
+        let mut raw = String::with_capacity(object.keys.len() * 4);
         object.write(&mut raw);
         Field::Raw(raw.into())
     }

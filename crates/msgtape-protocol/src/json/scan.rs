@@ -107,7 +107,7 @@ impl Scanner<'_> {
         Some(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn number(&mut self) -> Option<()> {
         self.skip_one_of(b"-");
         if !self.skip_one_of(b"0") {

@@ -132,7 +132,10 @@ impl<'doc> Json<'doc> {
     /// An object's decoded keys and their values, in order.
     #[inline]
     pub fn fields(self) -> impl Iterator<Item = (Cow<'doc, str>, Json<'doc>)> + Clone {
-        self.entries().map(|(key, value)| (key.as_str().unwrap_or_default(), value))
+        self.entries().map(
+            #[inline(always)]
+            |(key, value)| (key.as_str().unwrap_or_default(), value),
+        )
     }
 
     /// The value under `key`. Of repeated keys the last counts, as in the official SDKs.
@@ -180,7 +183,8 @@ impl<'doc> Json<'doc> {
     pub fn pointer(self, pointer: &str) -> Option<Json<'doc>> {
         pointer.split('/').skip(1).try_fold(self, |value, step| match value.kind() {
             Kind::Array => value.items().nth(step.parse().ok()?),
-            _ => value.get(&step.replace("~1", "/").replace("~0", "~")),
+            _ if step.contains('~') => value.get(&step.replace("~1", "/").replace("~0", "~")),
+            _ => value.get(step),
         })
     }
 

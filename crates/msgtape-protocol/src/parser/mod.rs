@@ -40,8 +40,9 @@ impl Parser {
         }
         let room = limits::RESPONSE_BYTES - decoder.position();
         let within_limit = &chunk[..chunk.len().min(room)];
+        let text = ChunkText::of(within_limit, decoder.position());
         let (kind, start) = match decoder
-            .feed(within_limit, |frame| read_frame(&frame, response, scratch, listener))
+            .feed(within_limit, |frame| read_frame(&frame, &text, response, scratch, listener))
         {
             Ok(()) if chunk.len() <= room => return,
             Ok(()) => (DefectKind::ResponseTooLarge, decoder.position()),
@@ -84,36 +85,69 @@ impl Parser {
     }
 }
 
-#[inline]
+/// A chunk as text. Checking it for UTF-8 all at once is far quicker than event by event.
+struct ChunkText<'a> {
+    /// Empty if it is not UTF-8.
+    text: &'a str,
+    /// Its position in the stream.
+    offset: usize,
+}
+
+impl<'a> ChunkText<'a> {
+    #[inline]
+    fn of(chunk: &'a [u8], offset: usize) -> Self {
+        // It may start and end inside a character.
+        let start = chunk.iter().position(u8::is_ascii).unwrap_or(0);
+        let end = chunk.iter().rposition(u8::is_ascii).map_or(0, |last| last + 1);
+        let text = simdutf8::basic::from_utf8(&chunk[start..end]).unwrap_or_default();
+        Self { text, offset: offset + start }
+    }
+
+    /// A frame's data, if it lies within the chunk.
+    #[inline]
+    fn data_of(&self, frame: &Frame<'_>) -> Option<&'a str> {
+        let start = frame.data_offset?.checked_sub(self.offset)?;
+        self.text.get(start..start + frame.data?.len())
+    }
+}
+
+#[inline(always)]
 fn read_frame(
     frame: &Frame<'_>,
+    chunk: &ChunkText<'_>,
     response: &mut Response,
     scratch: &mut String,
     listener: &mut impl Listener,
 ) {
     let Some(data) = frame.data else { return listener.frame(frame, None) };
+    let Some(text) = chunk.data_of(frame).or_else(|| simdutf8::basic::from_utf8(data).ok()) else {
+        return read_general_frame(
+            frame,
+            &String::from_utf8_lossy(data),
+            false,
+            response,
+            listener,
+        );
+    };
     if frame.name == Some(b"content_block_delta")
-        && let Some((index, delta, _)) = Delta::canonical(data, scratch)
+        && let Some((index, delta, _)) = Delta::canonical(text, scratch)
     {
         listener.frame(frame, None);
         return response.block_delta(index, delta, frame, listener);
     }
-    read_general_frame(frame, data, response, listener);
+    read_general_frame(frame, text, true, response, listener);
 }
 
 #[inline(never)]
 fn read_general_frame(
     frame: &Frame<'_>,
-    data: &[u8],
+    text: &str,
+    is_utf8: bool,
     response: &mut Response,
     listener: &mut impl Listener,
 ) {
     let at = Place::from(frame);
-    let (text, is_utf8) = match simdutf8::basic::from_utf8(data) {
-        Ok(text) => (text.into(), true),
-        Err(_) => (String::from_utf8_lossy(data), false),
-    };
-    let document = Document::parse(&text);
+    let document = Document::parse(text);
     listener.frame(frame, document.as_ref().ok().map(Document::root));
     if !is_utf8 {
         response.defects.report(DefectKind::InvalidUtf8, at, None, listener);

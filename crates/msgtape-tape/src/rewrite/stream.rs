@@ -73,6 +73,7 @@ impl<F: Finder> Visit<'_, F> {
         let has_two_lines =
             frame.raw.len() == name.len() + data.len() + "event: \ndata: \n\n".len();
         (has_two_lines && EVENTS.contains(&name)).then_some(())?;
+        let data = str::from_utf8(data).ok()?;
         if let Some((index, delta, span)) = Delta::canonical(data, scratch) {
             let role = match delta {
                 Delta::Text(_) => Role::Text,
@@ -82,7 +83,7 @@ impl<F: Finder> Visit<'_, F> {
             let in_body = offset + span.start..offset + span.end;
             self.open.entry((index, role)).or_default().push(delta.string()?, in_body);
         } else {
-            let edits = self.event(Document::from_bytes(data).ok()?.root(), offset);
+            let edits = self.event(Document::parse(data).ok()?.root(), offset);
             self.edits.extend(edits.into_iter().map(|edit| edit.shifted(offset)));
         }
         Some(())
