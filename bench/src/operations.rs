@@ -5,7 +5,7 @@ use std::net::TcpListener;
 
 use anyhow::ensure;
 use msgtape_client::{Attempt, Settings, Transcript};
-use msgtape_protocol::json::{Document, pretty, quote};
+use msgtape_protocol::json::{Document, Field, Object, pretty, quote};
 use msgtape_protocol::{Catalog, Reply, StreamWriter};
 use msgtape_tape::redact::Redactor;
 use msgtape_tape::{Exchange, RedactRules, Request, Response};
@@ -18,13 +18,15 @@ type Operation = fn(&mut Bench, usize) -> anyhow::Result<f64>;
 
 pub fn run(bench: &mut Bench) -> anyhow::Result<()> {
     report::table("Operations with no peer", &["Work", "Size", "Time", "At a tenth of the size"]);
-    let operations: [(&str, Operation, usize, &str); 6] = [
+    let operations: [(&str, Operation, usize, &str); 8] = [
         ("`import` a VCR.py cassette", import, 1_000, "exchanges"),
         ("`diff` two tapes", diff, 1_000, "exchanges"),
         ("Redact an exchange (library)", redact, 1_000, "tool rounds"),
         ("Build a request (library)", build_request, 1_000, "turns"),
         ("A miss with its diff (HTTP)", miss, 10_000, "exchanges"),
-        ("Start to first answer (HTTP)", start_up, 10_000, "tapes"),
+        ("Open one tape of a folder (HTTP)", start_up, 10_000, "tapes"),
+        ("Replay a job with a `--var` (CPU)", job_with_a_var, 10_000, "requests"),
+        ("Replay a job with a changed prompt (CPU)", job_with_drift, 5_000, "requests"),
     ];
     for (name, operation, size, unit) in operations {
         let [small, large] =
@@ -164,6 +166,44 @@ fn miss(bench: &mut Bench, exchanges: usize) -> anyhow::Result<f64> {
         ensure!((400..500).contains(&status), "an unrecorded request got {status}");
         Ok(())
     })
+}
+
+fn job_with_a_var(bench: &mut Bench, requests: usize) -> anyhow::Result<f64> {
+    job(bench, requests, &["--var", r"ORDER=order-\d+"], ["order-1", "order-2"])
+}
+
+fn job_with_drift(bench: &mut Bench, requests: usize) -> anyhow::Result<f64> {
+    job(bench, requests, &["--match", "conversation"], ["Summarise item ", "Shorten item "])
+}
+
+/// Asks about each of many documents, last first, and with another start than was recorded.
+fn job(
+    bench: &mut Bench,
+    requests: usize,
+    flags: &[&str],
+    [then, now]: [&str; 2],
+) -> anyhow::Result<f64> {
+    let documents = Vec::from_iter((0..requests).map(|_| bench.inputs.prose(1_000)));
+    let request = |start: &str, nth: usize| {
+        let text = format!("{start}{nth}\n{}", documents[nth]);
+        let message = Object::default().with("role", "user").with("content", text);
+        let request =
+            Object::default().with("model", MODEL).with("max_tokens", 99).with("stream", true);
+        request.with("messages", Field::array([message])).to_string()
+    };
+    let reply = |nth: usize| StreamWriter::new(MODEL).text(&[&nth.to_string()]).finish("end_turn");
+    let name = format!("job{}{requests}", flags[0]);
+    for nth in 0..requests {
+        bench.write(&format!("{name}/{:03}.request.json", nth + 1), request(then, nth))?;
+        bench.write(&format!("{name}/{:03}.response.sse", nth + 1), reply(nth))?;
+    }
+    let server = Running::start(bench.msgtape(&[&["replay", &name], flags].concat()))?;
+    let mut connection = bench.connect(&server.base_url)?;
+    for nth in (0..requests).rev() {
+        let (_, body) = connection.ask(request(now, nth))?;
+        ensure!(body == reply(nth), "document {nth} got {}", String::from_utf8_lossy(&body));
+    }
+    Ok(server.cost()?.seconds)
 }
 
 fn start_up(bench: &mut Bench, tapes: usize) -> anyhow::Result<f64> {

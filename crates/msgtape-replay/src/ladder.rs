@@ -109,7 +109,8 @@ impl Replay {
             _ => self.options.matching == Match::Order,
         };
         // One that could be its step comes first, so that parallel requests keep their answers.
-        let mut steps = if takes_any { self.shelf.rivals(live, now) } else { Vec::new() };
+        let mut steps =
+            if takes_any { self.shelf.rivals(live, &self.ledger, now) } else { Vec::new() };
         steps.retain(|(fit, _)| !fit.is_other_step() && !self.ledger.is_used(fit.slot));
         let route = self.shelf.routes.get(&live.route)?;
         let others = if takes_any { &route.all } else { &route.without_request };

@@ -137,8 +137,7 @@ fn document(nth: usize) -> String {
 #[test]
 fn each_document_of_a_large_job_gets_its_own_answer_after_the_prompt_has_changed() {
     let in_message: fn(&str, usize) -> _ = |task, nth| asking(&format!("{task} {}", document(nth)));
-    let in_system: fn(&str, usize) -> _ =
-        |task, nth| with(asking(task), "system", document(nth));
+    let in_system: fn(&str, usize) -> _ = |task, nth| with(asking(task), "system", document(nth));
     for job in [in_message, in_system] {
         let tape = tape((0..60).map(|nth| (job("Summarise it.", nth), saying(&nth.to_string()))));
         let mut rig = Rig::with(tape, matching(Match::Conversation));
