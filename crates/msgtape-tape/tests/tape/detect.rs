@@ -116,6 +116,9 @@ fn code_and_prose_are_left_alone() {
     let texts = [
         "password = get_password()",
         "self.password = password",
+        "'password' => 'required|min:8|confirmed', PublicKeyToken=b77a5c561934e089",
+        "connect('db1.example.com', 'utf8mb4'); jwt.sign(claims, key, { algorithm: 'HS256' })",
+        "<label for=\"password\">Password</label>",
         "token = base64.b64decode(header[7:])",
         "connect(user=user, password=db_pw)",
         "api_key=os.environ[\"API_KEY\"],",

@@ -127,7 +127,9 @@ fn joint<'a>(before: &str, name: &str, after: &'a str) -> Option<(Joint, &'a str
     if let Some(field) = value_field(closed) {
         return joint("", "value", field);
     }
-    if let Some(element) = value_element(closed) {
+    // As in `<property name="password">value</property>`.
+    let in_element = after.strip_prefix("\">").filter(|_| before.ends_with("=\""));
+    if let Some(element) = value_element(closed).or(in_element.filter(|it| is_whole_content(it))) {
         return Some((Joint::Setting, element));
     }
     // A shell's or Compose's `${NAME:-default}`.
@@ -202,6 +204,12 @@ fn value_field(after_name: &str) -> Option<&str> {
 fn value_element(after_name: &str) -> Option<&str> {
     let rest = ["</name>", "</key>"].iter().find_map(|end| after_name.strip_prefix(end))?;
     ["<value>", "<string>"].iter().find_map(|start| rest.trim_start().strip_prefix(start))
+}
+
+/// Whether an element holds one word, which unlike a label is more than letters.
+fn is_whole_content(content: &str) -> bool {
+    let word = leading(first(content, LONGEST_QUOTED), |c| c != '<' && !c.is_whitespace());
+    content[word.len()..].starts_with("</") && (has_digit(word) || is_scrambled(word))
 }
 
 /// The next item of a list in YAML or JSON.
@@ -286,7 +294,8 @@ impl<'a> Value<'a> {
                     && (has_digit(text) || has_random_run(text))
             }
             (Joint::Loose | Joint::Item, _) => {
-                has_random_run(text) && !text.trim_end_matches('=').contains(['=', ':'])
+                let is_pair = text.trim_end_matches('=').contains(['=', ':']);
+                has_random_run(text) && (!is_pair || (self.is_quoted && text.len() >= 40))
             }
             (Joint::Setting, _) => true,
             _ => !self.is_label(),
@@ -312,6 +321,9 @@ impl<'a> Value<'a> {
     fn is_code(&self, joint: Joint) -> bool {
         let Self { text, rest, .. } = *self;
         let is_mixed = has_digit(text);
+        if ["ConvertTo-", "Get-", "New-", "Read-"].iter().any(|verb| text.starts_with(verb)) {
+            return true;
+        }
         if joint != Joint::Setting && ["[", "&[", "("].iter().any(|start| text.starts_with(start)) {
             return true;
         }

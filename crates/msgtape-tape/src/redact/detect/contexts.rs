@@ -24,7 +24,7 @@ const fn context(kind: Secret, cues: &'static [&'static str], pattern: &'static 
 /// `WORD` stands for a shell's word, with quotes or without.
 const WORD: &str = r#"(?:'([^'\n]{4,200})'|"([^"\n]{4,200})"|([^\s'"`-][^\s'"`]{3,}))"#;
 
-const CONTEXTS: [Context; 29] = [
+const CONTEXTS: [Context; 37] = [
     Context {
         confirm: |token| has_digit(token) || has_random_run(token),
         ..context(Credential, &["Bearer ", "bearer "], r"[Bb]earer ([\w.~+/|:-]{11,}[\w~+/-]=*)")
@@ -86,6 +86,62 @@ const CONTEXTS: [Context; 29] = [
         r"(?:ldap\w+ (?:[^\n|;&]{0,200}? )?-w|sqlcmd (?:[^\n|;&]{0,200}? )?-P|htpasswd -[a-zB]*b[a-zB]* \S+ \S+) WORD",
     ),
     context(Credential, &["lftp "], r"lftp (?:[^\n|;&]{0,200}? )?-u [\w.@-]+,WORD"),
+    // Commands and settings that take a password by position
+    context(
+        Credential,
+        &[
+            "-keychain ",
+            "rabbitmqctl ",
+            "mc alias ",
+            "nuget push",
+            "codecov",
+            "smbclient",
+            "net use",
+        ],
+        r"(?:-keychain -p|rabbitmqctl (?:add_user|change_password) \S+|mc alias set \S+ \S+ \S+|nuget push [^\n]{0,200}?-k|codecov[^\n]{0,100}? -t|net user \S+) WORD|smbclient [^\n]{0,200}?-U ?[\w\\/.-]+%WORD",
+    ),
+    context(
+        Credential,
+        &["chpasswd", "stats auth", "sqlplus", "expdp", "impdp"],
+        r#"\w:([^\s'"]{4,})['"]? ?\| ?(?:sudo )?chpasswd|stats auth\s+\w+:(\S{4,})|(?:sqlplus|expdp|impdp) (?:-\w+ )?\w+/([^\s@]{4,})"#,
+    ),
+    // Network devices
+    context(
+        Credential,
+        &["snmp-server ", "ocommunity ", "password 0 ", "secret 0 ", "password 7 "],
+        r#"(?:snmp-server community|r[ow]community|(?:password|secret) [07]) ([^\s"]{6,})"#,
+    ),
+    context(
+        Credential,
+        &["OpenVPN Static key"],
+        r"BEGIN OpenVPN Static key V1-+\s+([0-9a-f\s]{31,}[0-9a-f])",
+    ),
+    // Terraform's variables, .NET's settings and Bundler's credentials
+    context(
+        Credential,
+        &["variable \"", "\"Jwt", "BUNDLE_"],
+        r#"variable "\w*(?:password|secret|token|_key)" \{[^}]{0,300}?default\s*= "([^"\n]{6,})"|"Jwt\w*": ?\{[^}]{0,200}?"Key": ?"([^"\n]{6,})"|BUNDLE_\w+__\w+: "?([^\s":]*:[^\s"/]{6,})"#,
+    ),
+    // Prefixes that are too rare for the search in `shapes`
+    Context {
+        confirm: has_random_run,
+        ..context(
+            Credential,
+            &["sqp_", "sqa_", "squ_", "oy2"],
+            r"\b(sq[pau]_[0-9a-f]{40}|oy2[a-z0-9]{43})\b",
+        )
+    },
+    // A generated password on the line after its label
+    Context {
+        confirm: has_random_run,
+        ..context(
+            Credential,
+            &["assword for ", "assword is"],
+            r#"(?m)assword (?:for |is)[^\n]{0,120}:\s+([^\s"]{12,})(?:"|\r?$)"#,
+        )
+    },
+    // PgBouncer's list of users
+    context(Credential, &["userlist"], r#"(?m)^"\w+" "([^"\n]{4,})"\r?$"#),
     // Every value of a Kubernetes secret
     Context {
         confirm: |value| value.len() % 4 == 0 && is_random(value),
@@ -111,8 +167,9 @@ const CONTEXTS: [Context; 29] = [
                 "access-token",
                 "get-login-password",
                 "op read ",
+                "$ cat ",
             ],
-            r#"(?im)(?:(?:passw|secret|token)[^\n]{0,200}base64 -(?:d|-decode)|(?:-raw |-field=|printenv |echo \$|op read )\S*(?:passw|secret|token|key)|auth token|access-token|get-login-password)[^\n]{0,100}\n([^\s"]{8,})(?:"|\r?$)"#,
+            r#"(?im)(?:(?:passw|secret|token)[^\n]{0,200}base64 -(?:d|-decode)|(?:-raw |-field=|printenv |echo \$|op read |\$ cat )\S*(?:passw|secret|token|key)|auth token|access-token|get-login-password)[^\n]{0,100}\n([^\s"]{8,})(?:"|\r?$)"#,
         )
     },
     context(Credential, &["random_password"], r#""(?:result|bcrypt_hash)": ?"([^"\n]{8,})""#),

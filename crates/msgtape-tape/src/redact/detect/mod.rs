@@ -1,5 +1,6 @@
 //! Finds the secrets that a text gives away by itself, with nothing known beforehand.
 
+mod arguments;
 mod assignments;
 mod contexts;
 mod names;
@@ -35,6 +36,7 @@ pub(super) fn secrets(text: &str) -> Found {
             urls::find,
             assignments::find,
             assignments::find_unnamed,
+            arguments::find,
             contexts::find,
         ],
     )

@@ -3,7 +3,7 @@
 use super::values::{self, has_digit, has_letter, has_random_run, is_in, is_random, words};
 
 /// Each name that matters holds one of these.
-pub const KEYWORDS: [&str; 14] = [
+pub const KEYWORDS: [&str; 15] = [
     "pass",
     "pw",
     "psk",
@@ -13,6 +13,7 @@ pub const KEYWORDS: [&str; 14] = [
     "auth",
     "cred",
     "salt",
+    "pepper",
     "mnemonic",
     "session",
     "cookie",
@@ -39,7 +40,7 @@ const PASSWORD_WORDS: &str =
 const TOKEN_ENDINGS: [&str; 7] =
     ["secret", "token", "apikey", "secretkey", "accesskey", "privatekey", "authkey"];
 const HINTS: &str = "auth authorization cookie credential credentials creds dockerconfigjson key \
-    keys password passwords pat salt secret secrets session sessionid token tokens";
+    keys password passwords pat pepper salt secret secrets session sessionid token tokens";
 
 /// Whether a name says that its value is a hash, an id or something else that is no secret.
 pub fn describes(name: &str) -> bool {
@@ -72,6 +73,7 @@ impl Naming {
             Some(Self::Password)
         } else if is_in("cookie set-cookie", name)
             || follows(PUBLIC)
+            || name == "PublicKeyToken"
             || (is_in(DESCRIPTIONS, last) && !follows("secret") && name != "private_key_id")
         {
             None
@@ -90,7 +92,12 @@ impl Naming {
     pub fn fits(self, value: &str) -> bool {
         let fits = match self {
             Self::Password => value.len() >= if has_letter(value) { 4 } else { 6 },
-            Self::Token if value.contains(' ') => has_random_run(value),
+            Self::Token if value.contains(' ') => {
+                let is_phrase = value.split(' ').count() >= 3
+                    && value.chars().all(|c| c.is_lowercase() || c == ' ')
+                    && !words(value).any(|word| is_in("a an the is to of for not if", word));
+                is_phrase || has_random_run(value)
+            }
             Self::Token => {
                 let is_mixed = has_digit(value) || is_random(value);
                 has_letter(value) && value.len() >= if is_mixed { 7 } else { 11 }

@@ -80,7 +80,7 @@ pub fn is_stand_in(value: &str) -> bool {
     value.is_empty()
         || is_variable
         || is_in(NOT_SECRETS, value)
-        || has_any(&["{{", "${", "***", "...", "…", "•••"])
+        || has_any(&["{{", "${", "***", "required|", "nullable|", "...", "…", "•••"])
         || (is_spelled_out() && !is_scrambled(value))
 }
 
