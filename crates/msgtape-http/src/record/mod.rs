@@ -95,9 +95,10 @@ impl Recorder {
         blocking(move || Recording::of(store)).await
     }
 
-    /// A text as it may be saved beside the tape: with the tape's placeholders for its secrets.
+    /// A text as it may be saved beside the tape: with the tape's placeholders for secrets and facts.
     pub fn redacted(&self, text: &str) -> String {
-        self.store.redactor.beside_tape(text)
+        let text = self.store.redactor.beside_tape(text);
+        self.store.facts.hide(&text).unwrap_or(text)
     }
 
     /// Why the latest call did not reach the upstream, if it did not.

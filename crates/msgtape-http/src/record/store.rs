@@ -31,7 +31,7 @@ pub(super) struct Store {
     shared_keys: Arc<Mutex<Keys>>,
     /// Held for the whole of a commit: redacting again must not pass over one that is under way.
     outliner: Mutex<Outliner>,
-    facts: Placeholders,
+    pub facts: Placeholders,
     /// Remembers each part with its facts as placeholders.
     without_facts: Mutex<Rewriter>,
     manifest: Mutex<Manifest>,

@@ -185,6 +185,7 @@ fn a_mistake_names_its_file_and_line() {
     let folder = tempfile::tempdir().unwrap();
     let cases = [
         ("a.yaml", "# A comment: here\nstep:\n  - reply: Hi\n", "line 2: a script has no key"),
+        ("a.json", "{\n\"step\": []}", "line 2: a script has no key"),
         ("b", "\u{feff}steps:\r\n  - reply: Hi\r\n  - replay: Ho\r\n", "line 3: step 2"),
         ("c.json", "[\n  {\"reply\": \"Hi\",\n   \"status\": 7}\n]", "line 3: step 1"),
         ("d.json", "{\"steps\": [\n{\"reply\": \"Hi\",\n\"fault\": \"cut\"}]}", "line 3: \"cut\""),

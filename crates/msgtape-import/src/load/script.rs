@@ -8,6 +8,9 @@ use msgtape_tape::{Error, Tape};
 
 use super::classify;
 
+/// The key that a script starts with, and the likely mistakes for it.
+const OUTER_KEYS: [&str; 4] = ["steps", "step", "script", "reply"];
+
 /// The keys that a list of steps is likely to start with.
 const OPENING_KEYS: [&str; 6] = ["reply", "when", "expect", "repeat", "status", "fault"];
 
@@ -20,7 +23,7 @@ pub fn is_script(start: &[u8], is_yaml: bool) -> bool {
     let opening = String::from_iter(content.take_while(|&it| it != ':').take(200));
     let key = opening.trim_matches(|it: char| it.is_whitespace() || "[{-\"'".contains(it));
     let is_list = opening.trim_start().starts_with(['[', '-']);
-    key == "steps"
+    OUTER_KEYS.iter().any(|outer| key.eq_ignore_ascii_case(outer))
         || (is_list && OPENING_KEYS.contains(&key))
         || (is_yaml && matches!(classify::by_start(start, true), classify::Start::Other(_)))
 }

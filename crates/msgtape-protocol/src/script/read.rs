@@ -49,8 +49,7 @@ impl Script {
             return Err(mistake(line, "a value that starts with {{ needs quotes around it"));
         }
         let document = Document::parse(&yaml.json);
-        let document =
-            document.map_err(|_| mistake(1, "there is no script here, only comments"))?;
+        let document = document.map_err(|_| mistake(1, "the script is empty"))?;
         Reader(&|offset| Some(yaml.line_at(offset))).script(document.root())
     }
 

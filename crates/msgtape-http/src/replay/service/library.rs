@@ -208,7 +208,7 @@ impl Library {
             return Err(invalid(
                 folder,
                 "there is no tape in it, and a request outside any test's run is not recorded there; \
-                 to record one tape, name a new path, and to serve a response file, name the file",
+                 to record one tape, name a new path, and to serve a script or a response file, name the file",
             ));
         }
         Ok(tapes)
