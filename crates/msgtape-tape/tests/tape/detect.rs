@@ -116,6 +116,8 @@ fn code_and_prose_are_left_alone() {
     let texts = [
         "password = get_password()",
         "self.password = password",
+        "def login(user,password,host):\n    connect(user,password2,host)",
+        "os.getenv(\"DB_PASSWORD\", \"\"); token = options.authToken || '';",
         "'password' => 'required|min:8|confirmed', PublicKeyToken=b77a5c561934e089",
         "connect('db1.example.com', 'utf8mb4'); jwt.sign(claims, key, { algorithm: 'HS256' })",
         "<label for=\"password\">Password</label>",

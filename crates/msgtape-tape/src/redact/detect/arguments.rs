@@ -10,7 +10,7 @@ use super::{Found, Secret, first, leading, literals, span_of};
 /// How the names of such calls end, so that one entry covers both `connect` and `getConnection`.
 const CALLS: &str = "onnect( onnection( mysqli( PDO( redential( redentials( ogin( ogon( uth( \
     uthenticate( bind( sign( verify( Hmac( hmac.new( jwt.encode( jwt.decode( Fernet( SecretKeySpec( \
-    []byte( twilio( Client( SecureString";
+    []byte( twilio( Sequelize( Database( Pool( Redis( SMTP( FTP( Client( SecureString";
 
 /// How much of the line after a call's name is read.
 const REACH: usize = 300;

@@ -6,7 +6,7 @@ use aho_corasick::AhoCorasick;
 
 use super::names::{KEYWORDS, Naming, describes};
 use super::values::{has_digit, has_letter, has_random_run, is_in, is_random, is_scrambled, words};
-use super::{Found, Secret, first, leading, literals, span_of};
+use super::{Found, Secret, first, leading, literals, span_of, tables};
 
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 const BLANKS: [char; 2] = [' ', '\t'];
@@ -50,7 +50,7 @@ struct Value<'a> {
 
 pub fn find(text: &str, found: &mut Found) {
     let is_name = |c: char| c.is_ascii_alphanumeric() || "_-.".contains(c);
-    let mut done = 0;
+    let (mut done, mut rows) = (0, tables::Rows::default());
     for keyword in KEYWORD.find_iter(text) {
         if keyword.start() < done {
             continue;
@@ -61,6 +61,11 @@ pub fn find(text: &str, found: &mut Found) {
         let Some(naming) = Naming::of(name).filter(|_| name.len() <= LONGEST_NAME) else {
             continue;
         };
+        if tables::find_below(text, start..done, naming, &mut rows, found).is_some()
+            && ends_line(&text[done..])
+        {
+            continue;
+        }
         let (after_name, before) = (&text[done..], found.len());
         let mut next = joint(&text[..start], name, after_name);
         while let Some((joint, rest)) = next {
@@ -128,7 +133,9 @@ fn joint<'a>(before: &str, name: &str, after: &'a str) -> Option<(Joint, &'a str
         return joint("", "value", field);
     }
     // As in `<property name="password">value</property>`.
-    let in_element = after.strip_prefix("\">").filter(|_| before.ends_with("=\""));
+    let in_element = after
+        .strip_prefix("\">")
+        .filter(|_| before.ends_with("name=\"") || before.ends_with("key=\""));
     if let Some(element) = value_element(closed).or(in_element.filter(|it| is_whole_content(it))) {
         return Some((Joint::Setting, element));
     }
@@ -139,6 +146,9 @@ fn joint<'a>(before: &str, name: &str, after: &'a str) -> Option<(Joint, &'a str
     let spaced = closed.trim_start_matches(BLANKS);
     let after_any = |marks: &[&str]| marks.iter().find_map(|mark| spaced.strip_prefix(mark));
     let is_flag = name.starts_with("--");
+    if let Some(fallback) = fallback(before, name, spaced) {
+        return Some((Joint::Equals, fallback));
+    }
     let (joint, rest) = if after_any(&["==", "::"]).is_some() {
         return None;
     } else if let Some(rest) = after_any(&[":=", "?=", "=>"]) {
@@ -191,6 +201,20 @@ fn joint<'a>(before: &str, name: &str, after: &'a str) -> Option<(Joint, &'a str
     Some((joint, rest))
 }
 
+/// What code falls back on when a variable is not set, as in `getenv("NAME", "...")`.
+fn fallback<'a>(before: &str, name: &str, after: &'a str) -> Option<&'a str> {
+    let call = before.trim_end_matches(QUOTES);
+    let is_lookup = ["env(", "Env(", "get(", "fetch(", "config(", "Property("]
+        .iter()
+        .any(|it| call.ends_with(it));
+    let after = after.trim_start_matches([')', ' ']);
+    let operator = ["||", "??", "?:", "or "].iter().find_map(|it| after.strip_prefix(it));
+    let value =
+        operator.or(after.strip_prefix(',').filter(|_| is_lookup))?.trim_start_matches(BLANKS);
+    let value = value.strip_prefix("default=").unwrap_or(value);
+    (value.starts_with(QUOTES) && name.contains(char::is_uppercase)).then_some(value)
+}
+
 /// What follows `value` in a pair such as Kubernetes' `name: DB_PASSWORD`, `value: ...`.
 fn value_field(after_name: &str) -> Option<&str> {
     // Between them may be a line's number or a diff's mark.
@@ -206,10 +230,11 @@ fn value_element(after_name: &str) -> Option<&str> {
     ["<value>", "<string>"].iter().find_map(|start| rest.trim_start().strip_prefix(start))
 }
 
-/// Whether an element holds one word, which unlike a label is more than letters.
+/// Whether an element holds one word, which unlike a label is no capitalised word.
 fn is_whole_content(content: &str) -> bool {
     let word = leading(first(content, LONGEST_QUOTED), |c| c != '<' && !c.is_whitespace());
-    content[word.len()..].starts_with("</") && (has_digit(word) || is_scrambled(word))
+    content[word.len()..].starts_with("</")
+        && (has_digit(word) || is_scrambled(word) || word.starts_with(char::is_lowercase))
 }
 
 /// The next item of a list in YAML or JSON.
@@ -229,7 +254,11 @@ impl<'a> Value<'a> {
     fn at(text: &'a str, name: &str, joint: Joint) -> Self {
         // Python's bytes and raw strings.
         let prefixed = text.strip_prefix(['b', 'r']).filter(|rest| rest.starts_with(QUOTES));
-        let text = prefixed.unwrap_or(text);
+        let wrappers = ["[]byte(", "Buffer.from(", "SecretStr(", "Secret::new(", "String::from("];
+        let wrapped = wrappers
+            .iter()
+            .find_map(|it| text.strip_prefix(it).filter(|rest| rest.starts_with(QUOTES)));
+        let text = prefixed.or(wrapped).unwrap_or(text);
         Self::quoted(text).unwrap_or_else(|| {
             let bare = text.strip_prefix(QUOTES).unwrap_or(text);
             Self::phrase(bare, name, joint).unwrap_or_else(|| Self::bare(bare))

@@ -24,7 +24,7 @@ const fn context(kind: Secret, cues: &'static [&'static str], pattern: &'static 
 /// `WORD` stands for a shell's word, with quotes or without.
 const WORD: &str = r#"(?:'([^'\n]{4,200})'|"([^"\n]{4,200})"|([^\s'"`-][^\s'"`]{3,}))"#;
 
-const CONTEXTS: [Context; 37] = [
+const CONTEXTS: [Context; 41] = [
     Context {
         confirm: |token| has_digit(token) || has_random_run(token),
         ..context(Credential, &["Bearer ", "bearer "], r"[Bb]earer ([\w.~+/|:-]{11,}[\w~+/-]=*)")
@@ -140,6 +140,31 @@ const CONTEXTS: [Context; 37] = [
             r#"(?m)assword (?:for |is)[^\n]{0,120}:\s+([^\s"]{12,})(?:"|\r?$)"#,
         )
     },
+    context(
+        Credential,
+        &["jwt.sign(", "jwt.verify(", "jwt.encode(", "jwt.decode(", "\"-p"],
+        r#"jwt\.\w+\((?:\{[^\n]{0,200}?\}|\w+), ?['"]([^'"\n]{6,})['"]|"(?:mysql|mariadb)\w*",[^\n]{0,200}?"-p([^"\n]{4,})""#,
+    ),
+    // An account in notes, as in `login: ann@example.com / Tr0ub4dor`
+    Context {
+        confirm: |value| has_digit(value) && has_letter(value) && !value.contains('/'),
+        ..context(
+            Credential,
+            &["ogin: ", "redentials: ", "reds: "],
+            r#"(?:ogin|redentials|reds): [\w.@+-]+ / ([^\s"]{6,})"#,
+        )
+    },
+    // Telegram's bots, and wallets in Hardhat's settings
+    context(
+        Credential,
+        &[":AA", "accounts: ["],
+        r#"\d{8}:(AA[\w-]{33})|accounts: \[\s*["'](0x[0-9a-fA-F]{64})"#,
+    ),
+    context(
+        UrlCredential,
+        &["infura.io/", "alchemy.com/", "quiknode.pro/"],
+        r"(?:infura\.io/(?:ws/)?v3|alchemy\.com/v2|quiknode\.pro)/([\w-]{20,})",
+    ),
     // PgBouncer's list of users
     context(Credential, &["userlist"], r#"(?m)^"\w+" "([^"\n]{4,})"\r?$"#),
     // Every value of a Kubernetes secret
@@ -168,8 +193,9 @@ const CONTEXTS: [Context; 37] = [
                 "get-login-password",
                 "op read ",
                 "$ cat ",
+                "openssl rand",
             ],
-            r#"(?im)(?:(?:passw|secret|token)[^\n]{0,200}base64 -(?:d|-decode)|(?:-raw |-field=|printenv |echo \$|op read |\$ cat )\S*(?:passw|secret|token|key)|auth token|access-token|get-login-password)[^\n]{0,100}\n([^\s"]{8,})(?:"|\r?$)"#,
+            r#"(?im)(?:(?:passw|secret|token)[^\n]{0,200}base64 -(?:d|-decode)|(?:-raw |-field=|printenv |echo \$|op read |\$ cat )\S*(?:passw|secret|token|key)|openssl rand|auth token|access-token|get-login-password)[^\n]{0,100}\n([^\s"]{8,})(?:"|\r?$)"#,
         )
     },
     context(Credential, &["random_password"], r#""(?:result|bcrypt_hash)": ?"([^"\n]{8,})""#),

@@ -7,6 +7,7 @@ mod names;
 mod pem;
 mod plain;
 mod shapes;
+mod tables;
 mod urls;
 pub(super) mod values;
 
