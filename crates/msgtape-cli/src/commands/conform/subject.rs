@@ -1,6 +1,5 @@
 //! What is tested, and how the runner gets at it.
 
-use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Context;
@@ -11,6 +10,7 @@ use msgtape_http::environment::{Credentials, Environment};
 use msgtape_http::transport::Upstream;
 
 use super::args::{ClientArgs, FrontArgs, GatewayArgs, RunArgs, ServerArgs};
+use crate::commands::server::command_for;
 
 pub enum Subject<'a> {
     Client(&'a ClientArgs),
@@ -98,7 +98,7 @@ impl Subject<'_> {
                 let words = args.command.clone();
                 let environment = Environment::new(Credentials::Withheld)?;
                 let adapter = Adapter::new(move |base_url: &str| {
-                    let mut command = Command::new(&words[0]);
+                    let mut command = command_for(&words[0]);
                     environment.apply(command.args(&words[1..]), base_url, None);
                     command
                 });

@@ -2,10 +2,10 @@
 
 pub mod signals;
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 use std::net::{SocketAddr, ToSocketAddrs};
-use std::process::ExitStatus;
+use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use anyhow::Context;
@@ -80,7 +80,7 @@ impl ServerArgs {
     /// The command, if there is one.
     pub fn command(&self) -> Option<tokio::process::Command> {
         let (program, arguments) = self.command.split_first()?;
-        let mut command = tokio::process::Command::new(program);
+        let mut command = tokio::process::Command::from(command_for(program));
         command.args(arguments);
         Some(command)
     }
@@ -138,6 +138,14 @@ impl ServerArgs {
             }
         }
     }
+}
+
+/// A command for a program that the user names.
+pub fn command_for(program: &OsStr) -> Command {
+    // By itself Windows finds only `.exe` files, and npm and all that it installs are `.cmd` files.
+    #[cfg(windows)]
+    let program = which::which(program).unwrap_or_else(|_| program.into());
+    Command::new(program)
 }
 
 /// The value of `--var`.
