@@ -107,7 +107,8 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
         report.add(&NO_MESSAGES, list, "the request has no messages");
     }
     if let Some(excess) = request.messages.get(MOST_MESSAGES) {
-        let text = format_args!("there are {} messages", request.messages.len());
+        let count = request.messages.len();
+        let text = format_args!("there are {count} messages");
         report.add(&TOO_MANY_MESSAGES, excess.json, text);
     }
     check_text(request.system(), "system", false, report);

@@ -76,10 +76,8 @@ fn check_error(result: Json<'_>, report: &mut Report<'_>) {
         let text = "the result is an error, and has no content";
         report.add_if_certain(content.is_some(), &EMPTY_ERROR, result, text);
     } else if let Some(part) = result.list("content").find(|part| !part.is_type("text")) {
-        let text = format_args!(
-            "the result is an error, and holds a block of type `{}`",
-            part.text("type").unwrap_or_default()
-        );
+        let kind = part.text("type").unwrap_or_default();
+        let text = format_args!("the result is an error, and holds a block of type `{kind}`");
         report.add(&ERROR_NOT_TEXT, result, text);
     }
 }

@@ -116,7 +116,8 @@ fn check_root(schema: Json<'_>, report: &mut Report<'_>) {
 
 fn check_subschema(schema: Json<'_>, report: &mut Report<'_>) {
     if !is_schema(schema) {
-        let text = format_args!("expected a schema, found {}", schema.kind());
+        let kind = schema.kind();
+        let text = format_args!("expected a schema, found {kind}");
         report.add_if_certain(!schema.is_null(), &INVALID_SCHEMA, schema, text);
     }
     schema.fields().for_each(|(key, value)| check_keyword(&key, value, report));

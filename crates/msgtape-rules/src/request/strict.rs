@@ -309,7 +309,8 @@ impl<'a, 'totals> Walk<'a, 'totals> {
     }
 
     fn add_unresolved(&self, reference: Json<'_>, report: &mut Report<'_>) {
-        let text = format_args!("{} is not defined in this schema", reference.raw());
+        let target = reference.raw();
+        let text = format_args!("{target} is not defined in this schema");
         report.add(&UNRESOLVED, reference, text).fill("{owner}", self.owner());
     }
 }

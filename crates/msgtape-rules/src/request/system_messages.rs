@@ -106,7 +106,8 @@ fn check_content(request: &View<'_>, message: &Message<'_>, report: &mut Report<
         kind => kind != Type::Text,
     };
     if let Some(block) = blocks.iter().find(is_refused) {
-        let text = format_args!("a system message cannot hold `{}` blocks", block.type_name());
+        let kind = block.type_name();
+        let text = format_args!("a system message cannot hold `{kind}` blocks");
         report.add(&SYSTEM_CONTENT, block.json, text);
     } else if blocks.is_empty() && message.json.non_null("output_config").is_none() {
         let at = message.json.get("content").unwrap_or(message.json);

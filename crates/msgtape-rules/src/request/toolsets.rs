@@ -104,10 +104,9 @@ fn check_result(
     let (asked, echoed) =
         (call.and_then(|it| it.get("toolset_name")), result.non_null("toolset_name"));
     if let Some(asked) = asked.filter(|asked| !echoed.is_some_and(|it| it.same_value(*asked))) {
-        let text = format_args!(
-            "the call has the `toolset_name` {}, but its result does not",
-            asked.raw()
-        );
+        let toolset = asked.raw();
+        let text =
+            format_args!("the call has the `toolset_name` {toolset}, but its result does not");
         report.add(&NAME_MISMATCH, echoed.unwrap_or(result), text).earlier(asked);
     } else if echoed.is_some_and(|name| name.is_str("browser")) {
         if let Some((at, why)) = browser_fault(call, result).filter(|_| !is_set(result, "is_error"))
