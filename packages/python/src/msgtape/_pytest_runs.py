@@ -60,7 +60,9 @@ def pytest_runtest_makereport(
     report = yield
     if progress := item.stash.get(_PROGRESS, None):
         if report.failed and not progress.has_setback and (problems := progress.run.problems()):
-            report.sections.append(("msgtape", problems))
+            # As a part of the failure, it also reaches JUnit reports and editors.
+            if add_section := getattr(report.longrepr, "addsection", None):
+                add_section("msgtape", problems)
         progress.was_called |= report.when == "call"
         progress.has_setback |= not report.passed
     return report
