@@ -10,6 +10,8 @@ CHECKOUT = Path(__file__).parents[2]
 
 # Taken before any run points the environment at a server.
 ENVIRONMENT = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+# These plugins come with the pinned clients, and slow every session's start.
+ENVIRONMENT["PYTEST_ADDOPTS"] = "-p no:langsmith_plugin -p no:anyio"
 
 
 def run(

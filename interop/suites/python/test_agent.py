@@ -5,8 +5,8 @@ import os
 import unittest
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.error import HTTPError
 
-import anthropic
 import pytest
 from app import ask
 
@@ -22,7 +22,7 @@ def test_a_prompt_with_a_temporary_path(topic: str, tmp_path: Path) -> None:
 
 class TestGreeting(unittest.TestCase):
     def test_with_errors_swallowed(self) -> None:
-        with contextlib.suppress(anthropic.APIError):
+        with contextlib.suppress(HTTPError):
             ask(os.environ.get("QUESTION", "How are you?"))
         self.assertNotIn("BREAK", os.environ)
 

@@ -5,10 +5,18 @@ import contextlib
 import anthropic
 import pytest
 from anthropic.types import MessageParam, ToolParam
-from app import ask, client
 from msgtape import Tape, thinking, tool_use, use_tape
 
 WEATHER: ToolParam = {"name": "weather", "input_schema": {"type": "object"}}
+
+client = anthropic.Anthropic()
+
+
+def ask(prompt: str) -> str:
+    with client.messages.stream(
+        model="claude-sonnet-4-6", max_tokens=1024, messages=[{"role": "user", "content": prompt}]
+    ) as stream:
+        return stream.get_final_text()
 
 
 def test_a_tool_loop(tape: Tape) -> None:
