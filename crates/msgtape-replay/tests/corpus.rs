@@ -91,8 +91,8 @@ fn may_vary(text: &str, span: std::ops::Range<usize>) -> bool {
 
 fn is_served(exchange: &Exchange, body: &Value) -> bool {
     let mut tape = Tape { exchanges: vec![exchange.clone()], ..Tape::default() };
-    tape.manifest.created = Some("2026-06-01T12:00:00Z".into());
-    let now: Timestamp = "2026-07-11T15:00:00Z".parse().unwrap();
+    tape.manifest.created = Some("2026-06-01T03:27:00Z".into());
+    let now: Timestamp = "2026-07-11T21:48:00Z".parse().unwrap();
     let surroundings =
         Surroundings { started: now.to_zoned_datetime(TimeZone::UTC), ..Surroundings::default() };
     // With no rule in the way, only matching can turn a request down.

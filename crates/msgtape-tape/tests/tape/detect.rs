@@ -116,6 +116,7 @@ fn code_and_prose_are_left_alone() {
     let texts = [
         "password = get_password()",
         "self.password = password",
+        "\"password\": \"Password must be at least 8 characters\",",
         "def login(user,password,host):\n    connect(user,password2,host)",
         "os.getenv(\"DB_PASSWORD\", \"\"); token = options.authToken || '';",
         "'password' => 'required|min:8|confirmed', PublicKeyToken=b77a5c561934e089",

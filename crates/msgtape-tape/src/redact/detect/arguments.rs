@@ -10,7 +10,7 @@ use super::{Found, Secret, first, leading, literals, span_of};
 /// How the names of such calls end, so that one entry covers both `connect` and `getConnection`.
 const CALLS: &str = "onnect( onnection( mysqli( PDO( redential( redentials( ogin( ogon( uth( \
     uthenticate( bind( sign( verify( Hmac( hmac.new( jwt.encode( jwt.decode( Fernet( SecretKeySpec( \
-    []byte( twilio( Sequelize( Database( Pool( Redis( SMTP( FTP( Client( SecureString";
+    []byte( twilio( Sequelize( Database( Pool( Redis( SMTP( FTP( Client( SecureString assword)";
 
 /// How much of the line after a call's name is read.
 const REACH: usize = 300;
@@ -35,9 +35,11 @@ pub fn find(text: &str, found: &mut Found) {
 /// Whether it is random, or mixes digits with capitals or symbols as chosen passwords do.
 fn looks_secret(value: &str) -> bool {
     let has = |passes: fn(char) -> bool| value.contains(passes);
+    let stem = value.trim_end_matches(|c: char| c.is_ascii_digit());
+    let is_word_and_number = value.len() >= stem.len() + 2 && stem.chars().all(char::is_alphabetic);
     let is_chosen = has_digit(value)
         && has(char::is_lowercase)
-        && (has(char::is_uppercase) || has(|c| "!#$%&*".contains(c)))
+        && (has(char::is_uppercase) || has(|c| "!#$%&*".contains(c)) || is_word_and_number)
         && !has(|c| "./:=(".contains(c))
         && !words(value).any(|word| is_in("auth oauth sha hmac utf", word));
     value.len() >= 8

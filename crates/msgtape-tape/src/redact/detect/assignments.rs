@@ -280,7 +280,7 @@ impl<'a> Value<'a> {
         let is_named = words(name).any(|word| is_in("passphrase mnemonic", word));
         let is_phrase =
             (is_named && !matches!(joint, Joint::Loose | Joint::Item)) || joint == Joint::Setting;
-        let is_long = phrase.split(' ').count() >= 4 && !name.starts_with('-');
+        let is_long = phrase.split(' ').count() >= 3 && !name.starts_with('-');
         (is_phrase && is_long && ends_line(rest)).then_some(Self {
             text: phrase,
             is_quoted: true,
@@ -344,7 +344,8 @@ impl<'a> Value<'a> {
         let is_sentence = text.contains(' ') && text.starts_with(|c: char| !c.is_lowercase());
         let is_words = !has_digit(text) && !is_scrambled(text);
         let is_hyphenated = text.matches('-').count() > 1 && !text.contains(' ');
-        is_words && ((names_one && !is_hyphenated) || is_sentence)
+        (is_words && ((names_one && !is_hyphenated) || is_sentence))
+            || (names_one && is_sentence && text.matches(' ').count() >= 3)
     }
 
     fn is_code(&self, joint: Joint) -> bool {

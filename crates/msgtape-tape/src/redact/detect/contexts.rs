@@ -150,8 +150,8 @@ const CONTEXTS: [Context; 41] = [
         confirm: |value| has_digit(value) && has_letter(value) && !value.contains('/'),
         ..context(
             Credential,
-            &["ogin: ", "redentials: ", "reds: "],
-            r#"(?:ogin|redentials|reds): [\w.@+-]+ / ([^\s"]{6,})"#,
+            &["ogin: ", "redentials: ", "reds: ", "admin / "],
+            r#"(?:(?:ogin|redentials|reds): [\w.@+-]+|admin) / ([^\s"]{6,})"#,
         )
     },
     // Telegram's bots, and wallets in Hardhat's settings
@@ -241,8 +241,8 @@ const CONTEXTS: [Context; 41] = [
         confirm: has_random_run,
         ..context(
             UrlCredential,
-            &["sig=", "ignature="],
-            r"[?&](?:[\w-]+-)?(?:sig|[Ss]ignature)=([\w%+/=.~-]{16,})",
+            &["sig=", "ignature=", "appid="],
+            r"[?&](?:[\w-]+-)?(?:sig|[Ss]ignature|appid)=([\w%+/=.~-]{16,})",
         )
     },
     context(
