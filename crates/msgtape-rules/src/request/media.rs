@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use imagesize::ImageType;
 use msgtape_protocol::ModelFeature;
-use msgtape_protocol::json::Json;
+use msgtape_protocol::json::{Json, Kind};
 use msgtape_protocol::platform::Platform;
 
 use super::{Report, View, is_set};
@@ -30,6 +30,15 @@ rules! {
         evidence: [Observed],
         refusal: 400 "{object}: invalid base64 data",
         example: MEDIA, "'JVBER" => "'data:application/pdf;base64,JVBER",
+    }
+    EMPTY_SEARCH_RESULT: Warning "search-result-empty" {
+        summary: "A `search_result` has no text block in its `content`.",
+        cause: "A hit with no excerpt is passed on.",
+        cure: "Leave the hit out, or say in a plain text block that nothing was found.",
+        evidence: [Docs("build-with-claude/search-results")],
+        refusal: 400 "{path}: must contain at least one text block",
+        example: MEDIA ["{'type': 'text'" => "{'type': 'search_result', 'source': 'almanac', 'title': 'Tides', 'content': [{'type': 'text', 'text': '06:42'}]},\n      {'type': 'text'"],
+            "{'type': 'text', 'text': '06:42'}" => "",
     }
     UNREADABLE: Error "media-unreadable" {
         summary: "An image or a document is empty, or is not the kind of file that its block takes.",
@@ -166,6 +175,12 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
                 largest = source;
             }
             excess = excess.or((tally.images + tally.documents.all > most).then_some(block));
+        }
+        if let Some(content) = block.get("content").filter(|_| block.is_type("search_result"))
+            && content.kind() == Kind::Array
+            && content.items().next().is_none()
+        {
+            report.add(&EMPTY_SEARCH_RESULT, content, "the search result has no text");
         }
         let is_mixed = |it: Tally| [it.documents, it.search_results].map(Citable::is_mixed);
         if is_mixed(tally) != is_mixed(before) {

@@ -177,6 +177,13 @@ fn check_tool_changes(request: &View<'_>, report: &mut Report<'_>) {
         report.add(&CHANGES_UNSUPPORTED, first.json, text);
         return;
     }
+    let changes = request.blocks.iter().filter(is_change);
+    for at in changes.filter_map(|block| block.json.pointer("/tool/definition/name")) {
+        if let Some(name) = at.as_str() {
+            // The SDKs call a definition an entry of `tools`, but no refusal of one is quoted.
+            super::tools::check_name(at, &name, false, report);
+        }
+    }
     if request.continued_thread().is_some() {
         return;
     }

@@ -15,7 +15,7 @@ rules! {
 
     INVALID_TOOL_NAME: Error "invalid-tool-name" {
         summary: "A tool's name is not 1 to 128 letters, digits, `_` or `-`.",
-        cause: "It was joined to a namespace with a dot, a slash or a space.",
+        cause: "It was joined to a namespace with a dot, a slash or a space. In a `tool_addition` it is a warning.",
         cure: "Replace the other characters with `_`.",
         evidence: [Observed],
         refusal: 400 "{path}: String should match pattern '^[a-zA-Z0-9_-]{1,128}$'",
@@ -75,9 +75,9 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
         let Some((at, name)) = tool.get("name").and_then(|at| Some((at, at.as_str()?))) else {
             continue;
         };
-        if !is_identifier(&name) || name.len() > LONGEST_NAME {
-            report.add(&INVALID_TOOL_NAME, at, format_args!("`{name}` is not a valid tool name"));
-        } else if let Some(first) = names.insert(name.clone(), at) {
+        if check_name(at, &name, true, report)
+            && let Some(first) = names.insert(name.clone(), at)
+        {
             let text = format_args!("the tool `{name}` is defined twice");
             report.add(&DUPLICATE_TOOL_NAME, at, text).earlier(first);
         }
@@ -104,6 +104,21 @@ pub(super) fn check(request: &View<'_>, report: &mut Report<'_>) {
         let text = format_args!("no tool is named `{name}`");
         report.add(&FORCED_TOOL_UNDEFINED, at, text).fill("{name}", &name);
     }
+}
+
+/// Gives whether the name is valid.
+pub(super) fn check_name(
+    at: Json<'_>,
+    name: &str,
+    is_certain: bool,
+    report: &mut Report<'_>,
+) -> bool {
+    let is_valid = is_identifier(name) && name.len() <= LONGEST_NAME;
+    if !is_valid {
+        let text = format_args!("`{name}` is not a valid tool name");
+        report.add_if_certain(is_certain, &INVALID_TOOL_NAME, at, text);
+    }
+    is_valid
 }
 
 /// The names of all of a request's tools.

@@ -12,7 +12,7 @@ rules! {
         summary: "A web tool has both `allowed_domains` and `blocked_domains`.",
         cause: "Two settings are passed on without a look at each other.",
         cure: "Send one of the lists.",
-        evidence: [Sdk],
+        evidence: [Docs("agents-and-tools/tool-use/web-search-tool"), Sdk],
         refusal: 400 "{tool}: `allowed_domains` cannot be used alongside `blocked_domains`",
         example: CHAT ["4096," => "4096, 'tools': [\n    {'type': 'web_search_20250305', 'name': 'web_search', 'allowed_domains': ['example.com']}],"],
             "com']" => "com'], 'blocked_domains': ['example.org']",

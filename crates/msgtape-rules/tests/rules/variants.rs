@@ -77,6 +77,12 @@ fn a_result_is_judged_by_its_parts() {
     assert_each(id, old, "error error-result-empty", &["[], 'is_error': true"]);
     assert_each(id, old, "error empty-text-block", &["[{'type': 'text', 'text': ''}]"]);
     assert_each(id, old, "error tool-result-content-mixed", &[&format!("[{found}, {plain}]")]);
+    assert_each(
+        id,
+        old,
+        "warning search-result-empty",
+        &[&format!("[{}]", found.replace(plain, ""))],
+    );
     assert_each(id, old, "error cache-control-inside-result", &[&format!("[{marked}, {marked}]")]);
     assert_each(id, old, "error cache-control-inside-result", &[&format!("[{marked}, {plain}]")]);
     assert_each(id, old, "warning invalid-result-status", &["'x', 'status': 'running'"]);
@@ -238,6 +244,11 @@ fn a_tool_change_names_a_tool_that_is_defined_by_then() {
     assert_finds(&failing(id, &[("[{'type': 'tool_removal'", &before)]), &[]);
     let after = format!("'get_wind'}}}}, {definition}");
     assert_finds(&failing(id, &[("'get_wind'}}", &after)]), &["error tool-change-undefined"]);
+    let misnamed = before.replace("get_wind", "sea.wind");
+    assert_finds(
+        &failing(id, &[("'get_wind'", "'get_tide'"), ("[{'type': 'tool_removal'", &misnamed)]),
+        &["warning invalid-tool-name"],
+    );
     let no_schema = before.replace(", 'input_schema': {'type': 'object'}", "");
     assert_finds(
         &failing(id, &[("[{'type': 'tool_removal'", &no_schema)]),
