@@ -20,11 +20,19 @@ SECTIONS = "request,thinking,advisor/advice,advisor/resumed,history/order,events
     ],
 )
 def test_an_adapter_passes_and_shows_a_fault_of_its_sdk(program: str, adapter: str) -> None:
-    fault = "broken/cut-at-event" if "vercel" in adapter else "broken/truncated-tool-input"
+    fault = "events/unknown-event" if "vercel" in adapter else "broken/truncated-tool-input"
     options = [f"--only={SECTIONS},{fault}", "--strict", "--format=json"]
     report = msgtape("conform", "client", *options, "--", program, ADAPTERS / adapter, status=1)
     outcomes = [json.loads(line) for line in report.splitlines()]
     assert [one["id"] for one in outcomes if one["status"] != "passed"] == [f"client/{fault}"]
+
+
+def test_the_vercel_adapter_tells_all_that_the_sdk_reports() -> None:
+    cases = "--only=events/unknown-event,cut-inside-event,error-event,broken/invalid-json"
+    adapter = ADAPTERS / "vercel_ai.mjs"
+    report = msgtape("conform", "client", cases, "--format=json", "--", "node", adapter)
+    statuses = [json.loads(line)["status"] for line in report.splitlines()]
+    assert statuses == ["advisory", "passed", "passed", "passed"]
 
 
 @pytest.mark.parametrize("adapter", ["langchain_adapter.py", "pydantic_ai_adapter.py"])

@@ -17,11 +17,13 @@ history: list[ai.ModelMessage] = []
 async def send(call: dict[str, Any]) -> dict[str, Any]:
     params = call["params"]
     if "mcp_servers" in params or "context_management" in params:
-        return {"unsupported": "this adapter does not translate its results"}
+        return {"unsupported": "our adapter lacks this, though the library may have it"}
+    tools = params.get("tools", [])
+    if any("allowed_callers" in tool for tool in tools):
+        return {"unsupported": "a ToolDefinition has no allowed_callers"}
     if call["new"]:
         history.clear()
     history.extend(to_request(message["content"]) for message in call["messages"])
-    tools = params.get("tools", [])
     settings = AnthropicModelSettings(
         max_tokens=params["max_tokens"],
         anthropic_betas=call["betas"],

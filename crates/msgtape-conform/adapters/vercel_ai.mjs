@@ -10,7 +10,7 @@ let history = [];
 /** @param {{new: boolean, messages: any[], params: any, betas: string[], stream: boolean}} call */
 async function send({ params: { model, max_tokens, thinking, tools = [], ...more }, ...call }) {
   if (more.mcp_servers || more.context_management || tools.some(isSearch)) {
-    return { unsupported: "this adapter does not translate its results" };
+    return { unsupported: "our adapter lacks this, though the library may have it" };
   }
   const declared = Object.fromEntries(tools.map(toTool));
   history = [...(call.new ? [] : history), ...call.messages.map(toMessage)];
@@ -23,10 +23,9 @@ async function send({ params: { model, max_tokens, thinking, tools = [], ...more
     providerOptions: { anthropic: { anthropicBeta: call.betas, thinking: budgeted } },
   };
   const result = call.stream ? streamText(options) : await generateText(options);
-  if ("fullStream" in result) {
-    for await (const part of result.fullStream) if (part.type === "error") throw part.error;
-  }
-  const [{ content, response, usage, rawFinishReason, providerMetadata }] = await result.steps;
+  const recovered = "fullStream" in result ? await drain(result.fullStream) : undefined;
+  const [step] = await result.steps;
+  const { content, response, usage, finishReason, rawFinishReason, providerMetadata } = step;
   history.push(...response.messages);
   const message = {
     content: content.flatMap(toBlock),
@@ -34,7 +33,22 @@ async function send({ params: { model, max_tokens, thinking, tools = [], ...more
     stop_sequence: providerMetadata?.anthropic?.stopSequence,
     usage: { input_tokens: usage.inputTokens, output_tokens: usage.outputTokens },
   };
-  return { message };
+  return { message, incomplete: finishReason === "interrupted", recovered_from: recovered };
+}
+
+/**
+ * An error part does not end the stream. It is a failure only if the SDK cannot finish the reply.
+ * @param {AsyncIterable<any>} parts @returns {Promise<string | undefined>}
+ */
+async function drain(parts) {
+  let error;
+  let finishReason = "error";
+  for await (const part of parts) {
+    if (part.type === "error") error ??= part.error;
+    if (part.type === "finish") finishReason = part.finishReason;
+  }
+  if (error && ["error", "interrupted"].includes(finishReason)) throw error;
+  return error?.message ?? error;
 }
 
 /** @param {{name?: string}} tool */
@@ -43,9 +57,11 @@ const isSearch = ({ name }) => name === "web_search";
 // The SDK has shapes of its own, which the next three functions translate.
 
 /** @param {any} tool */
-function toTool({ name, model, description, input_schema }) {
+function toTool({ name, model, description, input_schema, allowed_callers: allowedCallers }) {
   if (name === "advisor") return [name, anthropic.tools.advisor_20260301({ model })];
-  return [name, { description, inputSchema: jsonSchema(input_schema) }];
+  if (name === "code_execution") return [name, anthropic.tools.codeExecution_20250825()];
+  const providerOptions = { anthropic: { allowedCallers } };
+  return [name, { description, inputSchema: jsonSchema(input_schema), providerOptions }];
 }
 
 /** @param {{content: string | any[]}} message @returns {import("ai").ModelMessage} */

@@ -75,6 +75,9 @@ impl Observation {
             Ok(Answer::Incomplete(message)) => {
                 format!("a reply marked incomplete, {}", of(message))
             }
+            Ok(Answer::Recovered(message, why)) => {
+                format!("a reply {}, after the error: {why}", of(message))
+            }
             Ok(Answer::Error(why)) => format!("a failure: {why}"),
             Ok(Answer::Unsupported(why)) | Err(why) => why.clone(),
         }

@@ -195,7 +195,8 @@ impl Mismatch {
             .map(|(same, _)| same.len_utf8())
             .sum();
         let [expected, observed] = [&self.expected, &self.observed].map(|value| {
-            excerpt(&value.replace('\n', " "), common..value.len(), CONTEXT_CHARS, SHOWN_CHARS)
+            let line = value.replace('\n', " ");
+            visible(&excerpt(&line, common..line.len(), CONTEXT_CHARS, SHOWN_CHARS))
         });
         Self { expected, observed, ..self }
     }
@@ -238,5 +239,15 @@ impl fmt::Display for Mismatch {
 
 /// The subject's text as one line of a report.
 pub(crate) fn one_line(text: &str) -> String {
-    clip(text, SHOWN_CHARS).replace('\n', " ")
+    visible(&clip(text, SHOWN_CHARS).replace('\n', " "))
+}
+
+/// Writes as an escape each character that a reader would take for a plain space, or not see.
+fn visible(text: &str) -> String {
+    let is_blank = |it: char| it.is_whitespace() || matches!(it, '\u{200b}' | '\u{feff}');
+    let shown = |it: char| match is_blank(it) && !it.is_ascii() {
+        true => format!("\\u{:04x}", u32::from(it)),
+        false => it.to_string(),
+    };
+    text.chars().map(shown).collect()
 }

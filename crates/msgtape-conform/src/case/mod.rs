@@ -60,6 +60,9 @@ pub struct Case {
     /// Whether its verdict means anything only if the same call works with a healthy reply.
     #[serde(skip)]
     pub(crate) needs_healthy_call: bool,
+    /// Whether a server that translates may leave the matter to its upstream.
+    #[serde(skip)]
+    pub(crate) upstream_decides: bool,
 }
 
 /// One conversation of a case.

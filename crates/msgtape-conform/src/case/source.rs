@@ -40,6 +40,8 @@ struct Written {
     #[serde(default)]
     needs_healthy_call: bool,
     #[serde(default)]
+    upstream_decides: bool,
+    #[serde(default)]
     advisory: bool,
     #[serde(default)]
     optional: bool,
@@ -82,6 +84,7 @@ pub(super) fn read(prefix: &str, text: &str, parts: &Parts) -> Result<Vec<Case>,
             feature,
             variants,
             needs_healthy_call,
+            upstream_decides: written.upstream_decides,
         })
     };
     section.case.iter().map(read_case).collect()

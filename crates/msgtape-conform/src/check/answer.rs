@@ -4,7 +4,7 @@ use msgtape_protocol::json::{Field, quote};
 use msgtape_protocol::{Block, BlockKind, Message};
 
 use super::compare::MESSAGE;
-use super::{Judgement, Miss, Trial, require};
+use super::{Check, Judgement, Miss, Trial, require};
 use crate::{Answer, Mismatch};
 
 /// Errors that agree in this many characters are taken for one.
@@ -17,7 +17,7 @@ impl<'a> Trial<'a> {
                 !["end_turn", "tool_use", "stop_sequence"].contains(&&**reason)
             });
         match &self.seen.answer {
-            Ok(Answer::Message(message)) => Ok(message),
+            Ok(Answer::Message(message) | Answer::Recovered(message, _)) => Ok(message),
             Ok(Answer::Incomplete(message)) if is_cut_short => Ok(message),
             _ => {
                 let failure = Mismatch::new("the call", "a message", self.seen.summary());
@@ -28,6 +28,19 @@ impl<'a> Trial<'a> {
                 Err(if is_telling { failure.with_symptom(start) } else { failure }.into())
             }
         }
+    }
+
+    /// The error that a client reported on its way through a reply that has nothing wrong with it.
+    pub(crate) fn false_alarm(self) -> Option<Mismatch> {
+        let Ok(Answer::Recovered(_, why)) = &self.seen.answer else { return None };
+        let wants_message = |check: &Check| {
+            matches!(check, Check::Succeeds | Check::Intact | Check::KnownBlocksIntact)
+        };
+        // An error's own words end where it begins to quote the reply.
+        let words = why.split(['{', '[']).next().unwrap_or_default();
+        let alarm = Mismatch::new("errors reported beside the message", "none", why);
+        let is_false = self.step.expect.iter().any(wants_message) && !self.step.scripts_failure();
+        is_false.then(|| alarm.with_symptom(format!("alarm {words}")))
     }
 
     pub(super) fn intact(self, keep: impl Fn(&Block) -> bool) -> Judgement {

@@ -150,6 +150,8 @@ pub(crate) enum Check {
 #[derive(Debug)]
 pub(crate) enum Miss {
     Wrong(Mismatch),
+    /// Every check held, but the subject did something that it had better not.
+    Unwise(Mismatch),
     Inconclusive(String),
     Unsupported(String),
 }

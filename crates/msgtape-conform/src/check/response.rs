@@ -24,7 +24,9 @@ impl<'a> Trial<'a> {
             other => format!("{other} {}", text_of(response)),
         };
         let expected = if least == most { least.to_string() } else { format!("{least} to {most}") };
-        let symptom = format!("status {expected} is {}", response.status);
+        // One status stands for many faults, which the error's words tell apart.
+        let words = observed.replace(|letter: char| letter.is_ascii_digit(), "");
+        let symptom = format!("status {expected} is {} {words}", response.status);
         Err(Mismatch::new("status", expected, observed).with_symptom(symptom).into())
     }
 
@@ -124,7 +126,8 @@ impl<'a> Trial<'a> {
         }
         let expected = ApiError::type_for_status(response.status);
         let error = error_in(response).filter(|error| !error.message.is_empty());
-        let given = error.ok_or_else(|| foreign_envelope(response, expected))?.error_type;
+        // The status may be wrong too, so no type follows from it for an envelope that is missing.
+        let given = error.ok_or_else(|| foreign_envelope(response, "…"))?.error_type;
         require(
             given == expected,
             format!("error.type of the {}", response.status),
@@ -136,17 +139,19 @@ impl<'a> Trial<'a> {
     pub(super) fn keeps_alive(self) -> Judgement {
         let headers = &self.response()?.headers;
         let connection = headers.get("connection").unwrap_or_default().to_ascii_lowercase();
-        let advertised = headers.get("keep-alive").is_some() || connection.contains("keep-alive");
-        match self.seen.reusable {
-            _ if !advertised || connection.contains("close") => Ok(()),
-            None => Err(Miss::Inconclusive("a connection is reused only over plain HTTP".into())),
-            Some(reusable) => require(
-                reusable,
-                "a connection advertised as keep-alive",
-                "an answer to a second request",
-                "it was closed",
-            ),
-        }
+        let promise = match headers.get("keep-alive") {
+            _ if connection.contains("close") => return Ok(()),
+            Some(terms) => format!("keep-alive: {terms}"),
+            None if connection.contains("keep-alive") => format!("connection: {connection}"),
+            None => return Ok(()),
+        };
+        let untried = || Miss::Inconclusive("a connection is reused only over plain HTTP".into());
+        require(
+            self.seen.reusable.ok_or_else(untried)?,
+            "the same request twice on one connection, which is not on the tape",
+            "two answers",
+            format!("one answer, and then a closed connection, in spite of the header {promise}"),
+        )
     }
 }
 

@@ -39,10 +39,14 @@ impl<'a> Trial<'a> {
 
     pub(super) fn calls(self, count: usize) -> Judgement {
         let mut observed = self.seen.received.len().to_string();
-        if let (true, Err(Miss::Wrong(change))) = (self.seen.received.len() > 1, self.same_retry())
-        {
-            let Mismatch { at, expected: first, observed: second, .. } = change;
-            observed += &format!(", and in the second {at} is {second}, not {first}");
+        if let [first, second, ..] = &self.seen.received[..] {
+            let [first, second] = [first, second].map(|call| body_of(&call.exchange.request));
+            for (key, _) in parsed(first)?.root().fields() {
+                if let Err(change) = REQUEST.covers(&format!("/{key}"), first, second) {
+                    let Mismatch { at, expected: old, observed: new, .. } = change;
+                    observed += &format!("; in the second, {at} is {new}, not {old}");
+                }
+            }
         }
         require(self.seen.received.len() == count, "requests upstream", count.to_string(), observed)
     }

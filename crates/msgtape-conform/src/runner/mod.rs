@@ -32,6 +32,7 @@ pub struct Runner {
     loss: Option<String>,
     software: Option<String>,
     redactor: Redactor,
+    has_hidden_upstream: bool,
 }
 
 /// The suite cannot run. The text holds no key, but may quote the subject.
@@ -66,6 +67,13 @@ impl Runner {
         let redactor = front.redactor();
         Self::start(Stage::Gateway { front, upstream, translates: false }, model, timeout, redactor)
             .await
+    }
+
+    /// Says whether a server translates for an upstream of its own, which the suite cannot see.
+    /// If so, it is not blamed for what that upstream decides.
+    #[must_use]
+    pub fn translating(self, translates: bool) -> Self {
+        Self { has_hidden_upstream: translates, ..self }
     }
 
     /// The suite whose cases fit the subject.
@@ -124,6 +132,7 @@ impl Runner {
             loss: None,
             software: None,
             redactor,
+            has_hidden_upstream: false,
         };
         let seen = runner.canary().await.map_err(|why| StartError(runner.redacted(&why)))?;
         runner.software = seen.software().map(|name| one_line(&runner.redacted(name)));
@@ -146,22 +155,35 @@ impl Runner {
     }
 
     async fn converse(&mut self, case: &Case, variant: &Variant) -> (Judgement, Vec<Observation>) {
-        let (mut talk, mut seen) = (self.new_talk(), Vec::new());
+        let (mut talk, mut seen, mut alarm) = (self.new_talk(), Vec::new(), None);
         for step in &variant.steps {
             seen.push(self.stage.perform(step, &mut talk, self.timeout).await);
             let (now, before) = seen.split_last().expect("one was just added");
             let trial = Trial { step, talk: &talk, seen: now, earlier: before.last() };
             let verdict = screen::screen(self.stage.suite(), case, trial)
                 .and_then(|()| step.expect.iter().try_for_each(|check| check.judge(trial)));
-            if verdict.is_err() {
-                return (verdict, seen);
+            match verdict {
+                Err(Miss::Wrong(mismatch)) if self.is_left_to_upstream(case, now) => {
+                    let why = format!("the upstream decides this, and is not seen ({mismatch})");
+                    return (Err(Miss::Inconclusive(why)), seen);
+                }
+                Err(miss) => return (Err(miss), seen),
+                Ok(()) => alarm = alarm.or(trial.false_alarm().map(|it| (it, seen.len()))),
             }
             // Servers and translators make ids and blocks of their own, which must go back to them.
             let own =
                 now.message().filter(|_| matches!(self.suite(), Suite::Server | Suite::Translator));
             talk.add_reply(own.cloned().unwrap_or_else(|| step.reply.message()));
         }
-        (Ok(()), seen)
+        let Some((alarm, steps)) = alarm else { return (Ok(()), seen) };
+        seen.truncate(steps);
+        (Err(Miss::Unwise(alarm)), seen)
+    }
+
+    /// An error status is the translator's to answer for, but a 200 may only have been passed on.
+    fn is_left_to_upstream(&self, case: &Case, seen: &Observation) -> bool {
+        let is_accepted = seen.response.as_ref().is_some_and(|response| response.status == 200);
+        self.has_hidden_upstream && case.upstream_decides && is_accepted
     }
 
     /// A server's prompts have no nonce, so that cases can share a response and its tokens.
@@ -181,6 +203,7 @@ impl Runner {
         let step = &variant.steps[nth];
         let variant = Some(shown(&step.in_words(nth, self.suite())));
         let base = CaseResult { variant, ..CaseResult::passed(case) };
+        let is_advice = case.advisory || matches!(miss, Miss::Unwise(_));
         match (miss, &case.feature) {
             (Miss::Inconclusive(why), _) => {
                 CaseResult { status: Status::Inconclusive, reason: Some(shown(&why)), ..base }
@@ -190,10 +213,10 @@ impl Runner {
                     feature.as_ref().map_or_else(|| why.clone(), |name| format!("{name}: {why}"));
                 CaseResult { status: Status::Unsupported, reason: Some(shown(&why)), ..base }
             }
-            (Miss::Wrong(mismatch), _) => {
+            (Miss::Wrong(mismatch) | Miss::Unwise(mismatch), _) => {
                 let mismatch = mismatch.edited(|text| self.redacted(text));
                 CaseResult {
-                    status: if case.advisory { Status::Advisory } else { Status::Failed },
+                    status: if is_advice { Status::Advisory } else { Status::Failed },
                     cause: Some(mismatch.cause(&step.reply.peculiarity())),
                     mismatch: Some(mismatch.clipped()),
                     answered: seen

@@ -140,7 +140,9 @@ impl Runner {
                 return format!("the client did not answer its first call: {why}");
             }
             Err(why) => return why,
-            Ok(Answer::Message(_) | Answer::Incomplete(_)) => "a message".into(),
+            Ok(Answer::Message(_) | Answer::Incomplete(_) | Answer::Recovered(..)) => {
+                "a message".into()
+            }
             Ok(Answer::Error(why) | Answer::Unsupported(why)) => one_line(&self.redacted(&why)),
         };
         match &self.stage {

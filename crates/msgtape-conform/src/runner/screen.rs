@@ -15,7 +15,7 @@ pub(super) fn screen(suite: Suite, case: &Case, trial: Trial<'_>) -> Judgement {
             return refused(why).unwrap_or_else(|| wrong("the call", "support for it", why));
         }
         Ok(Answer::Error(why)) => why,
-        Ok(Answer::Message(_) | Answer::Incomplete(_)) => "a success",
+        Ok(Answer::Message(_) | Answer::Incomplete(_) | Answer::Recovered(..)) => "a success",
     };
     let status = trial.seen.response.as_ref().map(|response| response.status);
     let awaits_error = |check: &Check| matches!(check, Check::Rejects(_) | Check::Envelope);

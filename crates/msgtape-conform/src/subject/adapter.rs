@@ -140,7 +140,10 @@ fn read_answer(line: &[u8]) -> Result<Answer, String> {
             .or_else(|| field("unsupported").map(|why| Answer::Unsupported(words(why))))
             .or_else(|| match field("incomplete").filter(|mark| mark.as_bool() != Some(false)) {
                 Some(_) => Some(Answer::Incomplete(message.map(Into::into).unwrap_or_default())),
-                None => message.map(|message| Answer::Message(message.into())),
+                None => message.map(|message| match field("recovered_from") {
+                    Some(why) => Answer::Recovered(message.into(), words(why)),
+                    None => Answer::Message(message.into()),
+                }),
             })
     });
     answer.ok_or_else(|| {

@@ -52,6 +52,8 @@ pub enum Answer {
     Message(Message),
     /// The client gives this much, and tells its user that the reply is not whole.
     Incomplete(Message),
+    /// The client told its user of this error, and went on to finish the reply.
+    Recovered(Message, String),
     /// It failed, for this reason.
     Error(String),
     /// The client cannot make such a call, for this reason.

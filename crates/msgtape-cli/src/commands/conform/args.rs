@@ -90,6 +90,10 @@ pub struct ServerArgs {
     #[arg(long, required_unless_present = "list")]
     pub model: Option<String>,
 
+    /// The server translates for another one. Cases which that one decides are inconclusive
+    #[arg(long)]
+    pub translator: bool,
+
     #[command(flatten)]
     pub front: FrontArgs,
 

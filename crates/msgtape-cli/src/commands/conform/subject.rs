@@ -84,6 +84,9 @@ impl Subject<'_> {
                 words.insert(3, front.upstream()?.to_string());
             }
         }
+        if matches!(self, Self::Server(args) if args.translator) {
+            words.push("--translator".into());
+        }
         Ok(shlex::try_join(words.iter().map(String::as_str))?)
     }
 
@@ -104,7 +107,9 @@ impl Subject<'_> {
                 });
                 Runner::client(adapter, timeout).await?
             }
-            Self::Server(args) => Runner::server(args.front.front()?, model, timeout).await?,
+            Self::Server(args) => Runner::server(args.front.front()?, model, timeout)
+                .await?
+                .translating(args.translator),
             Self::Gateway(args) => {
                 let address = (args.upstream_host, args.upstream_port.unwrap_or_default()).into();
                 anyhow::ensure!(

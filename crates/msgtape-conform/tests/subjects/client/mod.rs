@@ -159,3 +159,28 @@ async fn a_client_may_mark_a_reply_incomplete_but_not_a_whole_one() {
     assert_eq!(status_of(marking(|_| true), "text/deltas").await, Status::Failed);
     assert_eq!(status_of(marking(|_| true), "broken/reset").await, Status::Inconclusive);
 }
+
+/// Reports an error with every reply, and gives the reply all the same.
+struct Complaining(Flawed);
+
+impl Client for Complaining {
+    fn call<'a>(&'a mut self, base_url: &'a str, call: &'a Call) -> Calling<'a> {
+        Box::pin(async move {
+            Ok(match self.0.call(base_url, call).await? {
+                Answer::Message(reply) => Answer::Recovered(reply, "cannot read an event".into()),
+                other => other,
+            })
+        })
+    }
+}
+
+#[tokio::test]
+async fn an_error_beside_a_whole_reply_is_an_advisory_and_excuses_no_loss() {
+    for (flaw, id, status) in [
+        (Flaw::Accepts(|_| true), "events/unknown-event", Status::Advisory),
+        (Flaw::Accepts(|_| true), "broken/cut-at-event", Status::Passed),
+        (Flaw::Body("High", "Low"), "events/unknown-event", Status::Failed),
+    ] {
+        assert_eq!(status_of(Complaining(Flawed::new(flaw)), id).await, status, "{id}");
+    }
+}

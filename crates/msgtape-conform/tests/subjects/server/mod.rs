@@ -5,7 +5,7 @@ use std::future::ready;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
-use msgtape_conform::{DEFAULT_MODEL, Front, Runner, Status, Suite};
+use msgtape_conform::{CaseResult, DEFAULT_MODEL, Front, Runner, Status, Suite};
 use msgtape_http::server::{LOOPBACK, Request, Response, Server};
 use msgtape_http::transport::Upstream;
 
@@ -68,6 +68,41 @@ async fn a_refused_feature_and_a_model_that_declines_are_no_failures() {
         let misses = misses(Suite::Server, &mut runner).await;
         assert!(misses.len() > 5 && misses.iter().all(|miss| miss.status == status), "{misses:#?}");
     }
+}
+
+#[tokio::test]
+async fn a_server_that_translates_answers_only_for_what_it_decides_itself() {
+    for (flaw, id, status) in [
+        (Flaw::Waives("without `tool_result`"), "invalid/unanswered-call", Status::Inconclusive),
+        (Flaw::Waives("^max_tokens: Field required"), "invalid/no-max-tokens", Status::Failed),
+        (Flaw::Refuses("stop_sequences"), "stop/sequence", Status::Failed),
+    ] {
+        let (runner, _server) = start(flaw).await;
+        let result = runner.translating(true).run(&case(Suite::Server, id)).await;
+        assert_eq!(result.status, status, "{id}");
+    }
+}
+
+#[tokio::test]
+async fn one_status_with_other_words_is_another_cause_and_odd_spaces_show() {
+    let server = Server::bind(LOOPBACK, |request: Request| {
+        let body = String::from_utf8_lossy(&request.body);
+        ready(match body.contains("sky") {
+            true => answer(Flaw::None, &request),
+            false if body.contains("Hello") => Response::json(500, "a\u{2028}crash"),
+            false => Response::json(500, "no messages"),
+        })
+    });
+    let server = server.unwrap();
+    let mut runner = Runner::server(front(&server.base_url()), DEFAULT_MODEL, AMPLE).await.unwrap();
+    let mut results = Vec::new();
+    for id in ["invalid/no-messages", "invalid/empty-messages", "invalid/wrong-type"] {
+        results.push(runner.run(&case(Suite::Server, id)).await);
+    }
+    CaseResult::link_causes(&mut results);
+    let causes = Vec::from_iter(results.iter().map(|result| result.same_cause_as.as_deref()));
+    assert_eq!(causes, [Some("server/invalid/empty-messages"), None, None]);
+    assert_eq!(results[2].mismatch.as_ref().unwrap().observed, r"500 a\u2028crash");
 }
 
 #[tokio::test]
