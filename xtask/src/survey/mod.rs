@@ -17,14 +17,22 @@ use servers::Running;
 const PAGE: &str = "docs/conformance-results.md";
 const ADAPTERS: &str = "crates/msgtape-conform/adapters";
 
-/// Server cases that ask for what chat completions cannot tell a gateway.
-const UNTRANSLATABLE: &str = "server/stop/sequence\nserver/thinking/signature\n";
+// Fixed, so that the command in each report works on a subject that is set up as the page says.
+const LITELLM_PORT: u16 = 4000;
+const ROUTER_PORT: u16 = 4001;
+const UPSTREAM_PORT: u16 = 8080;
+
+/// Cases that go wrong because of how we set a subject up: the run, the case and the reason.
+const OUR_DOING: [(&str, &str, &str); 2] = [
+    ("llama-server", "server/thinking/disabled", "our chat template always opens a thinking span"),
+    ("litellm-translated", "server/errors/wrong-key", "we give LiteLLM no database of keys"),
+];
 
 /// Run the conformance suites on five clients, a server and two gateways, and rewrite the results page
 #[derive(clap::Args)]
 #[command(after_help = "\
 Each server is started by a shell, with PORT and UPSTREAM_PORT set. The results page says how to
-configure them. Tapes and reports are left in target/survey.
+configure them. Ports 4000, 4001 and 8080 must be free. Tapes and reports are left in target/survey.
 
 Example:
   cargo xtask survey --llama-server './llama.sh $PORT' --litellm './litellm.sh $PORT $UPSTREAM_PORT' \\
@@ -67,6 +75,8 @@ struct CaseLine {
     at: String,
     expected: String,
     observed: String,
+    reason: String,
+    repeat: String,
     same_cause_as: Option<String>,
 }
 
@@ -101,20 +111,15 @@ impl Survey {
             ("langchain", python_pin("langchain-anthropic")?, "python", "langchain_adapter.py"),
             ("pydantic-ai", python_pin("pydantic-ai-slim")?, "python", "pydantic_ai_adapter.py"),
         ] {
-            let adapter = self.sdks.stage(format!("{ADAPTERS}/{adapter}"))?;
-            self.conform(
-                name,
-                subject,
-                "client",
-                ["--".into(), program.into(), adapter.into_os_string()],
-            )?;
+            self.sdks.stage(format!("{ADAPTERS}/{adapter}"))?;
+            self.conform(name, subject, "client", ["--", program, adapter])?;
         }
         Ok(())
     }
 
     /// LiteLLM's upstream is first our scripted one, and then llama-server on the same port.
     fn servers(&mut self, args: &Args) -> anyhow::Result<()> {
-        let [port, upstream_port] = servers::free_ports()?;
+        let [port, upstream_port] = servers::unused([LITELLM_PORT, UPSTREAM_PORT])?;
         let mut litellm = Running::start("litellm", &args.litellm, port, upstream_port)?;
         let version = litellm.await_text("/openapi.json", "/info/version")?;
         let route = |name: &str| format!("LiteLLM {version}, {name}");
@@ -129,13 +134,12 @@ impl Survey {
         let build = llama.await_text("/props", "/build_info")?;
         let subject = format!("llama-server {}", args.llama_release.as_ref().unwrap_or(&build));
         self.conform("llama-server", subject, "server", [&llama.url(), "--model=smol"])?;
-        fs::write(folder().join("untranslatable.txt"), UNTRANSLATABLE)?;
-        let translated = [&url, "--model=translated", "--known-failures=untranslatable.txt"];
+        let translated = [&url, "--model=translated", "--translator"];
         self.conform("litellm-translated", route("`translated`"), "server", translated)
     }
 
     fn router(&mut self, args: &Args) -> anyhow::Result<()> {
-        let [port, upstream_port] = servers::free_ports()?;
+        let [port, upstream_port] = servers::unused([ROUTER_PORT, UPSTREAM_PORT])?;
         let mut router = Running::start("claude-code-router", &args.router, port, upstream_port)?;
         router.await_text("/health", "/status")?;
         let subject = format!("claude-code-router {}", args.router_version);
@@ -152,19 +156,31 @@ impl Survey {
     ) -> anyhow::Result<()> {
         eprintln!("testing {subject} as a {kind}");
         let mut command = self.sdks.command(&self.msgtape);
-        command.current_dir(folder()).args(["conform", kind, "--format=json", "--save", name]);
+        let ours = || OUR_DOING.into_iter().filter(|(run, ..)| *run == name);
+        let file = |extension| folder().join(name).with_extension(extension);
+        fs::write(
+            file("known"),
+            String::from_iter(ours().map(|(_, id, why)| format!("{id} # {why}\n"))),
+        )?;
+        // From there an adapter's path is its name alone.
+        command.current_dir(self.sdks.staging().join(ADAPTERS));
+        command.args(["conform", kind, "--format=json", "--save"]).arg(folder().join(name));
+        command.arg("--known-failures").arg(file("known")).arg("--html").arg(file("html"));
         // A busy machine must not count against a subject. A server's default limit is longer still.
         command.args((kind != "server").then_some("--timeout=60"));
         command.args(["--subject", &subject.replace('`', "")]);
-        command.arg(format!("--html={name}.html")).args(arguments.map(Into::into));
+        command.args(arguments.map(Into::into));
         let output = command.output().context("cannot run msgtape")?;
         let problem = String::from_utf8_lossy(&output.stderr);
         ensure!(matches!(output.status.code(), Some(0 | 1)), "{subject}: {}", problem.trim());
-        fs::write(folder().join(format!("{name}.jsonl")), &output.stdout)?;
+        fs::write(file("jsonl"), &output.stdout)?;
         let lines = serde_json::Deserializer::from_slice(&output.stdout).into_iter();
         let mut cases: Vec<CaseLine> = lines.collect::<Result<_, _>>()?;
-        for untranslatable in cases.iter_mut().filter(|case| case.status == "known") {
-            untranslatable.status = "unsupported".into();
+        for case in &mut cases {
+            if let Some((_, id, why)) = ours().find(|(_, id, _)| *id == case.id) {
+                ensure!(case.status == "known", "{subject}: {id} no longer goes wrong");
+                (case.status, case.reason) = ("inconclusive".into(), why.into());
+            }
         }
         let suite = cases[0].id.split('/').next().unwrap_or_default().into();
         self.results.push(Surveyed { subject, suite, cases });

@@ -65,9 +65,13 @@ impl Drop for Running {
     }
 }
 
-pub fn free_ports() -> std::io::Result<[u16; 2]> {
-    let (first, second) = (TcpListener::bind(LOOPBACK)?, TcpListener::bind(LOOPBACK)?);
-    Ok([first.local_addr()?.port(), second.local_addr()?.port()])
+/// The same ports, if nothing listens on them. Another program there must not be taken for ours.
+pub fn unused(ports: [u16; 2]) -> anyhow::Result<[u16; 2]> {
+    for port in ports {
+        TcpListener::bind((LOOPBACK.ip(), port))
+            .with_context(|| format!("port {port} is in use"))?;
+    }
+    Ok(ports)
 }
 
 pub fn text_at(json: &[u8], pointer: &str) -> Option<String> {
