@@ -1,9 +1,9 @@
 //! Streams a reply, or does not, as its request asks.
 
-use msgtape_protocol::{ApiError, Ending, Reply, Response, StreamWriter};
+use msgtape_protocol::{ApiError, BlockKind, Ending, Reply, Response, StreamWriter};
 
 /// Characters in each delta of a reply that was not recorded as a stream.
-pub(crate) const DELTA_CHARS: usize = 24;
+const DELTA_CHARS: usize = 24;
 
 /// The same reply in the other form, or `None` if it is no message or has that form already.
 pub(crate) fn converted(response: &Response, as_stream: bool) -> Option<Response> {
@@ -37,7 +37,7 @@ pub(crate) fn with_message(
     as_stream: bool,
 ) -> Response {
     let body = match as_stream {
-        true => StreamWriter::default().stream_of(message, DELTA_CHARS),
+        true => StreamWriter::default().stream_of(message, delta_chars(message)),
         false => message.to_json(),
     };
     let mut headers = response.headers.clone();
@@ -49,4 +49,10 @@ pub(crate) fn with_message(
         headers_at: response.headers_at,
         ..Response::default()
     }
+}
+
+/// A short text still comes in two deltas, so that a fault can fall inside it.
+fn delta_chars(message: &msgtape_protocol::Message) -> usize {
+    let first = message.blocks(BlockKind::Text).find_map(|block| block.prose());
+    first.map_or(DELTA_CHARS, |text| text.chars().count().div_ceil(2).clamp(1, DELTA_CHARS))
 }

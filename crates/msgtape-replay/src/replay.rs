@@ -98,8 +98,15 @@ impl Replay {
             verdict.problems.push(Problem::no_request());
         }
         for trap in &self.traps {
-            let unfired =
-                |how| Problem::new(ProblemKind::UnfiredFault, &format!("{} {how}", trap.fault));
+            let mut replies = self.first_replies.values();
+            let was_whole = replies.len() > 0 && replies.all(|(_, reply)| !reply.is_stream);
+            let why = match was_whole && trap.fault.needs_a_stream() {
+                true => ": no reply was streamed, and only a stream has that place. Try @body",
+                false => "",
+            };
+            let unfired = |how| {
+                Problem::new(ProblemKind::UnfiredFault, &format!("{} {how}{why}", trap.fault))
+            };
             verdict.problems.extend(trap.shortfall().map(unfired));
         }
         verdict.recovery =

@@ -27,7 +27,10 @@ exports.run = (server, test, body, { sweep: asked, ...options } = {}) => {
   const settings = asked ?? process.env.MSGTAPE_SWEEP === "1";
   if (!settings) return runOnce(server, test, body, options);
   return sweep(server, settings === true ? {} : settings, (id, deadline) =>
-    runOnce(server, test, (tape) => Promise.race([body(tape), deadline]), { ...options, sweep: id }),
+    runOnce(server, test, (tape) => Promise.race([body(tape), deadline]), {
+      ...options,
+      sweep: id,
+    }),
   );
 };
 

@@ -148,6 +148,18 @@ async fn a_fault_that_never_fired_fails_the_run() {
 }
 
 #[tokio::test]
+async fn a_place_in_a_stream_is_there_only_if_the_request_asks_for_one() {
+    let message = Response::json(200, saying("Low tide").reply().message.to_json());
+    let mut plain = asking("A");
+    plain["stream"] = json!(false);
+    let rig = || Rig::new(tape([(plain.clone(), message.clone())]), with_faults(&["cut@text"]));
+    assert_eq!(rig().ask(&asking("A")).await.text(), "Low ");
+    let rig = rig();
+    rig.ask(&plain).await;
+    assert!(rig.run.verdict().problems[0].message.contains("no reply was streamed"));
+}
+
+#[tokio::test]
 async fn chunk_applies_to_every_body() {
     let recorded = [(asking("A"), saying("潮")), (asking("B"), Response::json(200, "[1,2]"))];
     let rig = Rig::new(tape(recorded.clone()), with_faults(&["chunk:2"]));

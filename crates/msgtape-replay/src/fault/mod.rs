@@ -87,6 +87,11 @@ impl Fault {
         trap[0].shortfall().is_none().then(|| std::sync::Arc::unwrap_or_clone(plan.response))
     }
 
+    pub(crate) fn needs_a_stream(&self) -> bool {
+        matches!(self.effect, Effect::Break(_, place) | Effect::Stall(_, place)
+            if !matches!(place, Place::Byte(_) | Place::Body))
+    }
+
     pub(crate) fn has_place_in(&self, response: &Response) -> bool {
         matches!(self.effect, Effect::Status { .. }) || self.applied_to(response).is_some()
     }
