@@ -4,20 +4,20 @@
 
 use msgtape_protocol::json::{Document, compact};
 use msgtape_protocol::{Ending, Event, Reply, ReplyReader, Response};
-use msgtape_rules::{Asked, check_response};
+use msgtape_rules::{Permitted, check_response};
 use serde::de::IgnoredAny;
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let whole = read(body, body.len().max(1));
     assert_eq!(read(body, 1 + body.len() % 23), whole);
     serde_json::from_str::<IgnoredAny>(&whole.0.message.to_json()).expect("the message is JSON");
-    check_response(&Response::stream(body.to_vec()), &Asked::default());
+    check_response(&Response::stream(body.to_vec()), &Permitted::default());
 
     for line in body.split(|&byte| byte == b'\n') {
         let Ok(text) = str::from_utf8(line.strip_prefix(b"data: ").unwrap_or(line)) else {
             continue;
         };
-        check_response(&Response::json(200, text.to_owned()), &Asked::default());
+        check_response(&Response::json(200, text.to_owned()), &Permitted::default());
         match (Document::parse(text), serde_json::from_str::<IgnoredAny>(text)) {
             (Ok(document), Ok(_)) => compare_strings(&document),
             (Err(ours), Ok(_)) => assert!(ours.cause.contains("limit"), "{ours}"),

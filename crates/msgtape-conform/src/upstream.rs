@@ -1,7 +1,7 @@
 //! The scripted server that clients and gateways call.
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
@@ -10,6 +10,7 @@ use msgtape_http::replay::{Pace, Playback, play};
 use msgtape_http::server::{Body, BodySender, Request, Response, Server};
 use msgtape_protocol::json::{Document, Json};
 use msgtape_protocol::{self as tape, Ending, Endpoint, Exchange};
+use msgtape_tape::lock;
 use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 
@@ -46,7 +47,7 @@ impl ScriptedUpstream {
         let scene = Arc::new(Mutex::new(None::<Arc<Scene>>));
         let current = scene.clone();
         let server = Server::bind(address, move |request: Request| {
-            let scene = locked(&current)
+            let scene = lock(&current)
                 .clone()
                 .filter(|scene| String::from_utf8_lossy(&request.body).contains(&scene.nonce));
             std::future::ready(match scene {
@@ -78,7 +79,7 @@ impl ScriptedUpstream {
             caught_up: watch::Sender::new(false),
             held: watch::Sender::new(Held::Never),
         });
-        *locked(&self.scene) = Some(scene.clone());
+        *lock(&self.scene) = Some(scene.clone());
         scene
     }
 }
@@ -93,7 +94,7 @@ impl Scene {
     pub async fn finish(&self, seen: Observation) -> Observation {
         let mut held = self.held.subscribe();
         let held = held.wait_for(|held| *held != Held::Waiting).await.map(|held| *held);
-        let (received, unplayed) = (locked(&self.received).clone(), locked(&self.unplayed).clone());
+        let (received, unplayed) = (lock(&self.received).clone(), lock(&self.unplayed).clone());
         Observation { received, unplayed, held: held.expect("the scene keeps the sender"), ..seen }
     }
 
@@ -101,12 +102,12 @@ impl Scene {
         let path = request.uri.path();
         let endpoint = if is_chat(path) { Endpoint::Messages } else { Endpoint::of(path) };
         if endpoint == Endpoint::Other {
-            *locked(&self.unplayed) = Some(path.into());
+            *lock(&self.unplayed) = Some(path.into());
         }
         if endpoint != Endpoint::of(&self.step.path) {
             return healthy(request);
         }
-        let mut received = locked(&self.received);
+        let mut received = lock(&self.received);
         let reply = self.step.before.get(received.len()).unwrap_or(&self.step.reply);
         let form = form_of(request);
         let response = reply.response(form);
@@ -150,7 +151,7 @@ impl Scene {
             }
         }
         let _ = timeout(self.patience, send(&rest)).await;
-        if let Some(call) = locked(&self.received).last_mut() {
+        if let Some(call) = lock(&self.received).last_mut() {
             call.exchange.response = Some(capture.finish(Ending::Complete));
         }
         self.held.send_replace(held);
@@ -196,8 +197,4 @@ fn form_of(request: &Request) -> Form {
 fn played(response: tape::Response) -> Response {
     let is_chunked = response.is_stream || response.ending != Ending::Complete;
     play(&Playback::of(response), if is_chunked { Pace::RECORDED } else { Pace::Instant })
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

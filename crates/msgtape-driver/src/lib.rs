@@ -19,7 +19,7 @@ use msgtape_protocol::{Ending, Reply};
 
 use attempts::Attempts;
 pub use live::{Key, Live, MissingKey};
-pub use playback::{Playback, play};
+pub use playback::{TapeUpstream, play};
 pub use progress::{Progress, TurnError};
 use scenario::Scenario;
 pub use taping::{Taping, TapingError};

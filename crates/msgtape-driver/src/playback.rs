@@ -15,33 +15,33 @@ use crate::scenario::Scenario;
 /// Answers the nth request with the tape's nth response, whatever was asked, so that a changed
 /// request can be reviewed as a difference. It opens no socket and never sleeps.
 #[derive(Debug)]
-pub struct Playback<'t> {
+pub struct TapeUpstream<'t> {
     exchanges: std::slice::Iter<'t, Exchange>,
     chunks: VecDeque<&'t [u8]>,
     ending: Ending,
 }
 
-/// [`run`](super::run) on a [`Playback`] of the tape. It needs no runtime.
+/// [`run`](super::run) on a [`TapeUpstream`] of the tape. It needs no runtime.
 pub fn play(
     scenario: &Scenario,
     tape: &Tape,
     observe: impl FnMut(Progress<'_>),
 ) -> Result<Vec<TurnResult>, StartError> {
-    let run = pin!(super::run(scenario, Playback::new(tape), observe));
+    let run = pin!(super::run(scenario, TapeUpstream::new(tape), observe));
     match run.poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(outcomes) => outcomes,
         Poll::Pending => unreachable!("a playback never waits"),
     }
 }
 
-impl<'t> Playback<'t> {
+impl<'t> TapeUpstream<'t> {
     /// At the start of the tape.
     pub fn new(tape: &'t Tape) -> Self {
         Self { exchanges: tape.exchanges.iter(), chunks: VecDeque::new(), ending: Ending::Complete }
     }
 }
 
-impl Upstream for Playback<'_> {
+impl Upstream for TapeUpstream<'_> {
     async fn send(&mut self, _: &Request) -> Result<Head, String> {
         let exchange = self.exchanges.next().ok_or("the tape has no more exchanges")?;
         let response = exchange.response.as_ref().ok_or("the tape has no response here")?;

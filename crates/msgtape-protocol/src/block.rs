@@ -20,6 +20,7 @@ pub struct Block {
 
 /// The kinds of block that behave differently.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum BlockKind {
     /// `text`.
     Text,

@@ -7,6 +7,7 @@ use crate::json::{Json, Unescaped, find_special, unescape_into};
 
 /// The payload of a `content_block_delta`.
 #[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
 pub enum Delta<'a> {
     /// `text_delta`: more text.
     Text(&'a str),

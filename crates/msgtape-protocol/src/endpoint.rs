@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 /// What a request calls.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Endpoint {
     /// `/v1/messages`.
     #[default]

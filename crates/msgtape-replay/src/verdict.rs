@@ -14,6 +14,7 @@ const LISTED: usize = 20;
 
 /// The outcome of a run. `Display` gives the report.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Verdict {
     /// The tape, or how many there were.
     pub tape: String,
@@ -53,6 +54,7 @@ pub enum Mode {
 
 /// One reason why a run failed.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
 pub struct Problem {
     /// Its kind.
     pub kind: ProblemKind,
@@ -94,6 +96,18 @@ pub enum ProblemKind {
 }
 
 impl Verdict {
+    /// The verdict of a run of this tape that has had so many requests, and served none.
+    pub fn of(tape: impl Into<String>, requests: usize) -> Self {
+        Self { tape: tape.into(), requests, ..Self::default() }
+    }
+
+    /// The same, failed for this reason.
+    #[must_use]
+    pub fn with_problem(mut self, problem: Problem) -> Self {
+        self.add_problem(problem);
+        self
+    }
+
     /// Whether the run passed.
     pub fn is_ok(&self) -> bool {
         self.problems.is_empty()

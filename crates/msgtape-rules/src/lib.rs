@@ -38,5 +38,5 @@ pub use finding::{Body, Finding, Location, Refusal, Severity, first_refusal};
 pub use msgtape_protocol::Endpoint;
 pub use reference::reference_page;
 pub use request::{check_request, check_request_body};
-pub use response::{Asked, ResponseChecker, check_response};
+pub use response::{Permitted, ResponseChecker, check_response};
 pub use rule::{Evidence, GROUPS, Group, Rule};

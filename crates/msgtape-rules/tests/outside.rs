@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use msgtape_protocol::{ApiError, Exchange, Request, Response};
 use msgtape_rules::{
-    Asked, Conversation, Finding, RequestContext, Severity, check_request_body, check_response,
+    Conversation, Finding, Permitted, RequestContext, Severity, check_request_body, check_response,
     first_refusal,
 };
 use testkit::outside::{self, CorpusExchange};
@@ -43,7 +43,7 @@ fn real_files_raise_no_false_alarm(folder: &Path) {
     let check = |exchange| {
         let (body, is_stream) = response_body(exchange);
         let response = Response { is_stream, ..Response::stream(body) };
-        let mut findings = check_response(&response, &Asked::default());
+        let mut findings = check_response(&response, &Permitted::default());
         if let Some(request) = exchange.read("request.json") {
             findings.extend(check_request_body(&request, &RequestContext::default()));
         }

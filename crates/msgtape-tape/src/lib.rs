@@ -7,6 +7,7 @@ pub mod compression;
 pub mod diff;
 mod error;
 pub mod facts;
+mod lock;
 pub mod matching;
 pub mod redact;
 pub mod rewrite;
@@ -16,6 +17,7 @@ mod tape;
 mod text;
 
 pub use error::{Error, ErrorKind};
+pub use lock::lock;
 pub use msgtape_protocol::{
     Body, Chunk, Endpoint, Exchange, Headers, Request, RequestBody, Response,
 };

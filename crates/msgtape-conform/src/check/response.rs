@@ -4,7 +4,7 @@ use msgtape_protocol::Response;
 use msgtape_protocol::json::Document;
 use msgtape_protocol::sse::Decoder;
 use msgtape_protocol::{ApiError, Ending};
-use msgtape_rules::{self as rules, Asked, Finding, RequestContext, Severity};
+use msgtape_rules::{self as rules, Finding, Permitted, RequestContext, Severity};
 
 use super::upstream::body_of;
 use super::{Judgement, Miss, Trial, require};
@@ -109,7 +109,7 @@ impl<'a> Trial<'a> {
         let (request, response) = (&self.seen.asked, self.response()?);
         let context = RequestContext::live(request);
         let body = Document::from_bytes(body_of(request));
-        let asked = body.map(|body| Asked::new(body.root(), &context)).unwrap_or_default();
+        let asked = body.map(|body| Permitted::new(body.root(), &context)).unwrap_or_default();
         let findings = rules::check_response(response, &asked);
         let found: Vec<_> = findings.into_iter().filter(counts).collect();
         let Some(first) = found.first() else { return Ok(()) };

@@ -4,7 +4,7 @@
 //! each response, so the conversation runs as a task that is stopped before each such request.
 
 use std::future::pending;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
 use msgtape_client::{Conversation, Gate, Request, Settings, Thinking, Transcript};
@@ -13,6 +13,7 @@ use msgtape_driver::{Head, Key, Live, Progress, Session, Upstream};
 use msgtape_http::transport::{self, Transport};
 use msgtape_protocol::json::{Document, Object};
 use msgtape_protocol::{ADVISOR_TOOL_TYPE, Catalog, Ending, Message};
+use msgtape_tape::lock;
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 
 use super::{Answer, Call, Calling, Client};
@@ -70,7 +71,7 @@ async fn converse(mut upstream: Stepped) -> Option<()> {
         let keep_reply = |report: Progress<'_>| {
             if let Progress::Reply(reply) = report {
                 let message = reply.round.complete.then(|| reply.message.clone());
-                *unreported.lock().unwrap_or_else(PoisonError::into_inner) = message;
+                *lock(&unreported) = message;
             }
         };
         let outcome = session.take(&question, pending(), keep_reply).await;
@@ -103,7 +104,7 @@ fn settings_of(call: &Call) -> Settings {
 
 impl Stepped {
     fn take_unreported(&self) -> Option<Message> {
-        self.unreported.lock().unwrap_or_else(PoisonError::into_inner).take()
+        lock(&self.unreported).take()
     }
 }
 

@@ -2,9 +2,10 @@
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, SystemTime};
 
+use msgtape_tape::lock;
 use rcgen::{
     BasicConstraints, CertificateParams, CidrSubnet, DnType, ExtendedKeyUsagePurpose,
     GeneralSubtree, IsCa, Issuer, KeyPair, KeyUsagePurpose, NameConstraints,
@@ -43,7 +44,7 @@ impl CertificateAuthority {
 
     /// The TLS settings with which to answer for a host.
     pub fn config_for(&self, host: &str) -> Result<Arc<ServerConfig>, Error> {
-        let mut by_host = self.by_host.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut by_host = lock(&self.by_host);
         if let Some(config) = by_host.get(host) {
             return Ok(config.clone());
         }

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use hyper::HeaderMap;
 use msgtape_protocol::json::Document;
 use msgtape_protocol::outline::Outliner;
 use msgtape_tape::facts::Placeholders;
+use msgtape_tape::lock;
 use msgtape_tape::redact::{self, Keys, Redactions, Redactor};
 use msgtape_tape::rewrite::Rewriter;
 use msgtape_tape::{
@@ -75,7 +76,7 @@ impl Store {
             options;
         let replaced = Some(tape).filter(|_| overwrite != Overwrite::Never);
         let redactor = Redactor::for_tape(&redaction.rules, replaced, &redact::environment())?;
-        let (source, mut keys) = (upstream.to_string(), locked(&redaction.keys).clone());
+        let (source, mut keys) = (upstream.to_string(), lock(&redaction.keys).clone());
         keys.add_address(&source);
         redactor.learn(keys);
         let plain = Manifest::new(Origin::Recorded, redactor.hide(&source));
@@ -156,12 +157,12 @@ impl Store {
 
     /// Redacts an exchange and writes it. It blocks.
     pub fn commit(&self, mut exchange: Exchange, version: Version) -> Result<(), String> {
-        let mut outliner = locked(&self.outliner);
+        let mut outliner = lock(&self.outliner);
         setbacks::outline(&mut exchange.request, &mut outliner);
         self.tally().setbacks.note(&exchange, true);
         let report = self.redactor.exchange(&mut exchange);
         let revised = self.redact_again();
-        locked(&self.without_facts).exchange(&mut exchange, &mut &self.facts);
+        lock(&self.without_facts).exchange(&mut exchange, &mut &self.facts);
         let written = revised.and_then(|()| self.update_manifest()).and_then(|()| match version {
             Version::First => self.writer.commit(&exchange),
             Version::Amended => self.writer.amend(&exchange),
@@ -208,11 +209,11 @@ impl Store {
     }
 
     pub fn tally(&self) -> MutexGuard<'_, Tally> {
-        locked(&self.tally)
+        lock(&self.tally)
     }
 
     fn learn(&self, keys: Keys) {
-        locked(&self.shared_keys).merge(keys.clone());
+        lock(&self.shared_keys).merge(keys.clone());
         self.redactor.learn(keys);
     }
 
@@ -224,7 +225,7 @@ impl Store {
         self.writer.revise(|tape| {
             // A secret that holds a fact, such as the user's name, is found only when it is whole.
             self.facts.restore(&mut tape.exchanges);
-            let mut without_facts = locked(&self.without_facts);
+            let mut without_facts = lock(&self.without_facts);
             without_facts.forget();
             for exchange in &mut tape.exchanges {
                 let report = self.redactor.exchange_again(exchange);
@@ -235,7 +236,7 @@ impl Store {
     }
 
     fn update_manifest(&self) -> Result<(), Error> {
-        let mut manifest = locked(&self.manifest);
+        let mut manifest = lock(&self.manifest);
         let source = self.source.get().map(|source| self.redactor.hide(source).into_owned());
         let (source, redact) = (source.or(manifest.source.clone()), self.redactor.rules());
         let facts = self.facts.remembered();
@@ -263,8 +264,4 @@ impl Drop for Store {
             self.writer.keep();
         }
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

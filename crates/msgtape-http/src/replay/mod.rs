@@ -22,9 +22,4 @@ pub use service::{
 };
 pub use upkeep::{Upkeep, WhichTapes};
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
-
-/// A panic in one request's task is no reason to stop answering the others.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+use msgtape_tape::lock;

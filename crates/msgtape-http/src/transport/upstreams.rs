@@ -1,10 +1,11 @@
 //! Which upstream each of a recorder's calls goes to.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use hyper::http::uri::Authority;
 use msgtape_protocol::{Endpoint, Platform};
+use msgtape_tape::lock;
 
 use super::{Transport, TransportError, Upstream};
 use crate::{edge, server};
@@ -120,7 +121,7 @@ impl Upstreams {
     }
 
     fn transport(&self, base: String, variable: &Variable) -> Result<Transport, TransportError> {
-        let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut others = lock(&self.others);
         if let Some(transport) = others.get(&base) {
             return Ok(transport.clone());
         }

@@ -21,7 +21,7 @@ use msgtape_protocol::{
 
 use crate::request::client_calls::DUPLICATE_CALL_ID;
 use crate::request::{self, View};
-use crate::{Asked, Finding, RequestContext, Rule, response};
+use crate::{Finding, Permitted, RequestContext, Rule, response};
 use origins::Origins;
 use prefix::History;
 use repeats::{Lasting, Warned};
@@ -57,7 +57,7 @@ pub struct Conversation<'a> {
 /// A request's findings, and what it says of its response.
 struct Judged {
     findings: Vec<Finding>,
-    asked: Asked,
+    asked: Permitted,
     occasion: Occasion,
 }
 
@@ -220,7 +220,7 @@ impl<'a> Conversation<'a> {
             !findings.iter().any(|first| first.is_error() && overlap(first, later))
         });
         findings.extend(against_served);
-        let mut asked = Asked::of(view);
+        let mut asked = Permitted::of(view);
         // A call can stay pending over several responses, so an empty list would prove nothing.
         if let Some(origin) =
             threads::continued(&self.origins, view).filter(|it| !it.served.pending.is_empty())
@@ -266,7 +266,7 @@ impl<'a> Conversation<'a> {
 impl Judged {
     /// For a body that is unknown, or that no rule can read.
     fn unread(findings: Vec<Finding>, context: &RequestContext<'_>) -> Self {
-        Self { findings, asked: Asked::without_body(context), occasion: Occasion::default() }
+        Self { findings, asked: Permitted::without_body(context), occasion: Occasion::default() }
     }
 }
 

@@ -11,7 +11,7 @@ use crate::{Endpoint, RequestContext};
 /// What a request lets its response do. The default is an unknown request to `/v1/messages`, and a
 /// rule that needs the request then stays quiet or reports less severely.
 #[derive(Debug, Clone, Default)]
-pub struct Asked {
+pub struct Permitted {
     pub(crate) endpoint: Endpoint,
     pub(crate) platform: Platform,
     /// Whether the response goes on with a turn that may already have calls.
@@ -25,7 +25,7 @@ pub struct Asked {
     eager_tools: HashSet<String>,
 }
 
-impl Asked {
+impl Permitted {
     /// Reads a request.
     pub fn new(request: Json<'_>, context: &RequestContext<'_>) -> Self {
         Self::of(&View::new(request, context))

@@ -6,7 +6,7 @@ use msgtape_protocol::json::Json;
 use msgtape_protocol::{AdvisorOutcome, Block, BlockEnd, BlockKind, BlockRef, Delta, Round};
 
 use super::report::{Report, Spot};
-use super::{Asked, fields, grammar};
+use super::{Permitted, fields, grammar};
 use crate::Severity;
 use crate::rule::rules;
 use crate::shape::{Shape, is_identifier, is_scrubbed};
@@ -144,7 +144,7 @@ struct Stray {
 }
 
 impl Blocks {
-    pub fn start(&mut self, at: BlockRef, start: Json<'_>, asked: &Asked, report: &mut Report) {
+    pub fn start(&mut self, at: BlockRef, start: Json<'_>, asked: &Permitted, report: &mut Report) {
         self.started += 1;
         let spot = report.cursor.spot(start);
         let is_result = at.kind == BlockKind::ServerResult
@@ -247,7 +247,7 @@ impl Blocks {
     }
 
     /// For a response that reached its end. `stop` is the place of its stop reason.
-    pub fn check_pairs(&self, round: &Round, asked: &Asked, stop: Spot, report: &mut Report) {
+    pub fn check_pairs(&self, round: &Round, asked: &Permitted, stop: Spot, report: &mut Report) {
         if self.has_scrubbed_ids {
             return;
         }
@@ -314,7 +314,7 @@ impl Blocks {
         }
     }
 
-    fn result(&mut self, id: &str, kind: BlockKind, at: Spot, asked: &Asked) {
+    fn result(&mut self, id: &str, kind: BlockKind, at: Spot, asked: &Permitted) {
         let earlier = self.calls.insert(id.into(), Call { kind, at, is_open: false });
         let is_awaited = match (&earlier, &asked.pending) {
             (Some(call), _) => call.is_open,

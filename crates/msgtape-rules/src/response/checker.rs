@@ -9,17 +9,17 @@ use msgtape_protocol::{
 use super::blocks::Blocks;
 use super::outcome::Outcome;
 use super::report::{Report, Spot};
-use super::{Asked, fields, framing, grammar};
+use super::{Permitted, fields, framing, grammar};
 use crate::{Finding, Severity};
 
 /// A [`Listener`] that checks one stream as it arrives. It holds no text or thinking.
 ///
 /// ```
 /// use msgtape_protocol::{Ending, Parser, StreamWriter};
-/// use msgtape_rules::{Asked, ResponseChecker};
+/// use msgtape_rules::{Permitted, ResponseChecker};
 ///
 /// let body = StreamWriter::new("claude-sonnet-4-6").text(&["Hello"]).cut();
-/// let asked = Asked::default();
+/// let asked = Permitted::default();
 /// let (mut parser, mut checker) = (Parser::new(), ResponseChecker::new(&asked));
 /// for chunk in body.as_bytes().chunks(16) {
 ///     parser.feed(chunk, &mut checker);
@@ -30,7 +30,7 @@ use crate::{Finding, Severity};
 /// ```
 #[derive(Debug)]
 pub struct ResponseChecker<'a> {
-    asked: &'a Asked,
+    asked: &'a Permitted,
     report: Report,
     blocks: Blocks,
     outcome: Outcome,
@@ -44,7 +44,7 @@ pub struct ResponseChecker<'a> {
 
 impl<'a> ResponseChecker<'a> {
     /// A checker for the response to `asked`.
-    pub fn new(asked: &'a Asked) -> Self {
+    pub fn new(asked: &'a Permitted) -> Self {
         let (report, blocks, outcome) = Default::default();
         Self {
             asked,

@@ -4,7 +4,7 @@ use msgtape_protocol::json::Document;
 use msgtape_protocol::{ApiError, Place, Response, Round};
 
 use super::report::{Report, Spot};
-use super::{Asked, fields, framing};
+use super::{Permitted, fields, framing};
 use crate::rule::rules;
 use crate::shape::Shape::{self, Integer, Only, Text};
 use crate::shape::{Mismatch, object};
@@ -110,7 +110,7 @@ pub(super) fn check_count(response: &Response) -> Vec<Finding> {
 }
 
 /// For a response whose status is no failure.
-pub(super) fn check_form(response: &Response, asked: &Asked, round: &Round) -> Vec<Finding> {
+pub(super) fn check_form(response: &Response, asked: &Permitted, round: &Round) -> Vec<Finding> {
     let mut report = Report::default();
     if let Some(error) = round.error.as_ref().filter(|_| !response.is_stream) {
         let status = response.status;

@@ -15,20 +15,20 @@ use msgtape_protocol::{Listener, Response};
 
 use crate::path::Path;
 use crate::{Endpoint, Finding};
-pub use asked::Asked;
+pub use asked::Permitted;
 pub use checker::ResponseChecker;
 pub(crate) use fields::ADVICE;
 pub(crate) use report::{Cursor, Spot};
 
 /// Checks a whole response: a stream, a message, a token count or an error envelope.
-pub fn check_response(response: &Response, asked: &Asked) -> Vec<Finding> {
+pub fn check_response(response: &Response, asked: &Permitted) -> Vec<Finding> {
     check_with(response, asked, &mut ())
 }
 
 /// Checks a response, and lets `listener` hear the same pass of the parser.
 pub(crate) fn check_with(
     response: &Response,
-    asked: &Asked,
+    asked: &Permitted,
     listener: &mut impl Listener,
 ) -> Vec<Finding> {
     let mut findings = if is_failure(response) {

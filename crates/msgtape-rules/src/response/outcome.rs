@@ -3,7 +3,7 @@
 use msgtape_protocol::Round;
 use msgtape_protocol::json::Json;
 
-use super::Asked;
+use super::Permitted;
 use super::blocks::Blocks;
 use super::report::{Report, Spot};
 use crate::rule::rules;
@@ -142,7 +142,7 @@ impl Outcome {
     }
 
     /// For a response that reached its end.
-    pub fn check(&self, round: &Round, blocks: &Blocks, asked: &Asked, report: &mut Report) {
+    pub fn check(&self, round: &Round, blocks: &Blocks, asked: &Permitted, report: &mut Report) {
         let at = self.stop_reason_at;
         match (round.stop_reason.as_deref(), blocks.first_client_call) {
             (None, _) => {
@@ -178,7 +178,7 @@ impl Outcome {
         }
     }
 
-    fn check_stop_sequence(&self, reason: &str, asked: &Asked, report: &mut Report) {
+    fn check_stop_sequence(&self, reason: &str, asked: &Permitted, report: &mut Report) {
         let is_unasked =
             |sequence| asked.stop_sequences.as_ref().is_some_and(|all| !all.contains(sequence));
         let text = match (reason, &self.stop_sequence) {

@@ -2,7 +2,7 @@
 
 use msgtape_protocol::json::quote;
 use msgtape_protocol::{Block, BlockKind, Ending, Message, Parser, Response};
-use msgtape_rules::{Asked, Finding, ResponseChecker, check_request_body, check_response};
+use msgtape_rules::{Finding, Permitted, ResponseChecker, check_request_body, check_response};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use testkit::generate;
@@ -95,7 +95,7 @@ proptest! {
 
     #[test]
     fn findings_do_not_depend_on_chunking(body in generate::damaged_stream(), size in 1..40usize) {
-        let asked = Asked::default();
+        let asked = Permitted::default();
         let (mut parser, mut checker) = (Parser::new(), ResponseChecker::new(&asked));
         body.chunks(size).for_each(|chunk| parser.feed(chunk, &mut checker));
         let round = parser.finish(Ending::Complete, &mut checker);
@@ -106,7 +106,7 @@ proptest! {
 }
 
 fn check_stream(body: &[u8]) -> Vec<Finding> {
-    check_response(&Response::stream(body.to_vec()), &Asked::default())
+    check_response(&Response::stream(body.to_vec()), &Permitted::default())
 }
 
 fn ids(findings: &[Finding]) -> Vec<&'static str> {

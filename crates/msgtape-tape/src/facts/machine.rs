@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, Mutex};
 
 use super::{FOLDER_NAME, Facts, TEMPORARY_FOLDER};
+use crate::lock;
 
 impl Facts {
     /// These facts, and those of this machine for a run in `folder`, or else in the working folder.
@@ -17,7 +18,7 @@ impl Facts {
     pub fn with_machine(mut self, folder: Option<&Path>) -> Self {
         static KNOWN: LazyLock<Mutex<HashMap<PathBuf, Facts>>> = LazyLock::new(Mutex::default);
         let folder = folder.map_or_else(|| env::current_dir().unwrap_or_default(), Path::to_owned);
-        let mut known = KNOWN.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = lock(&KNOWN);
         for fact in &known.entry(folder).or_insert_with_key(|folder| ask(folder)).0 {
             match self.0.iter_mut().find(|ours| ours.name == fact.name) {
                 Some(ours) => ours.is_personal |= fact.is_personal,

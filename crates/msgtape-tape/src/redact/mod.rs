@@ -29,7 +29,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::Range;
 use std::path::Path;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 pub use keys::Keys;
 pub use placeholders::{PLACEHOLDER, placeholders};
@@ -37,6 +37,7 @@ pub use report::{Redactions, Secret};
 pub use rules::RuleError;
 pub(crate) use rules::storable;
 
+use crate::lock;
 use crate::rewrite::{self, Edit, Finder, Rewriter, Role};
 use crate::{Exchange, Headers, Manifest, RedactRules, Tape};
 use gaps::Gaps;
@@ -123,7 +124,7 @@ impl Redactor {
     /// Makes a whole tape fit to store, and puts its rules in its manifest.
     pub fn tape(&self, tape: &mut Tape) -> Redactions {
         self.learn(std::mem::take(&mut tape.skipped_keys));
-        let progress = &mut *locked(&self.progress);
+        let progress = &mut *lock(&self.progress);
         tape.exchanges.iter_mut().for_each(|exchange| self.read(exchange, progress));
         let mut report = Redactions::default();
         tape.exchanges.iter_mut().for_each(|exchange| report += self.overwrite(exchange, progress));
@@ -137,7 +138,7 @@ impl Redactor {
     /// Give it all its headers: the keys and account ids in them are looked for everywhere else,
     /// and then only the allow-list is kept.
     pub fn exchange(&self, exchange: &mut Exchange) -> Redactions {
-        let progress = &mut *locked(&self.progress);
+        let progress = &mut *lock(&self.progress);
         self.read(exchange, progress);
         self.overwrite(exchange, progress)
     }
@@ -145,19 +146,19 @@ impl Redactor {
     /// Whether an exchange that was redacted holds a secret that has been learned since. If so,
     /// pass them all to [`exchange_again`](Self::exchange_again). It says so only once.
     pub fn take_outdated(&self) -> bool {
-        let progress = &mut *locked(&self.progress);
+        let progress = &mut *lock(&self.progress);
         self.check(progress.history.length(), progress);
         std::mem::take(&mut progress.is_outdated)
     }
 
     /// Overwrites the secrets that have been learned since an exchange was redacted.
     pub fn exchange_again(&self, exchange: &mut Exchange) -> Redactions {
-        self.overwrite(exchange, &mut locked(&self.progress))
+        self.overwrite(exchange, &mut lock(&self.progress))
     }
 
     /// A text that is saved beside the tape, with the placeholders that the tape has.
     pub fn beside_tape(&self, text: &str) -> String {
-        let numbering = &mut locked(&self.progress).numbering;
+        let numbering = &mut lock(&self.progress).numbering;
         let known = self.known();
         let stored = rewrite::text(text, &mut Search::new(&self.rules, &known, Some(numbering)));
         // It may have secrets that no request had.
@@ -166,7 +167,7 @@ impl Redactor {
 
     /// The rules for the manifest of the tape so far.
     pub fn rules(&self) -> RedactRules {
-        self.rules_after(&locked(&self.progress))
+        self.rules_after(&lock(&self.progress))
     }
 
     /// A line for the user about each rule that has hidden nothing on the tape so far.
@@ -268,7 +269,7 @@ impl Redactor {
     }
 
     fn add<'a>(&self, secrets: impl Iterator<Item = (&'a str, Secret)>) {
-        let mut known = locked(&self.known);
+        let mut known = lock(&self.known);
         for (value, kind) in secrets {
             if !known.has(value) {
                 Arc::make_mut(&mut known).add(value, kind);
@@ -277,12 +278,8 @@ impl Redactor {
     }
 
     fn known(&self) -> Arc<Known> {
-        locked(&self.known).clone()
+        lock(&self.known).clone()
     }
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// It holds secrets, so it shows nothing.

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Mutex, MutexGuard, OnceLock};
 use std::time::Instant;
 
 use super::journal::Lock;
 use super::layout::{AMENDED, ATTRIBUTES, Listing, MANIFEST, PARTIAL, RECORDING};
 use super::render::{self, ATTRIBUTES_TEXT, NamedFile, Renderer};
 use super::{Manifest, Origin, Overwrite, Tape, place, read, repeat};
+use crate::lock;
 use msgtape_protocol::outline::Id;
 
 use crate::error::{At, Error};
@@ -187,7 +188,7 @@ impl TapeWriter {
     }
 
     fn written(&self) -> MutexGuard<'_, Written> {
-        self.written.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.written)
     }
 
     fn note_failure(&self, outcome: Result<(), Error>) -> Result<(), Error> {

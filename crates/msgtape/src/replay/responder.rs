@@ -1,11 +1,12 @@
 //! Answers a test's requests, and keeps them for the test to read.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-#[cfg(feature = "record")]
 use msgtape_http::replay::SoloRecording;
 use msgtape_http::replay::{Run, Verdict};
 use msgtape_http::server::{Handler, Request, Response, Server};
+#[cfg(feature = "record")]
+use msgtape_tape::lock;
 
 #[derive(Debug, Clone)]
 pub(super) struct Responder {
@@ -30,7 +31,7 @@ impl Responder {
     }
 
     fn log(&self) -> MutexGuard<'_, Vec<Request>> {
-        self.log.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.log)
     }
 }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use msgtape_import::load::{Input, Item, Stream};
 use msgtape_protocol::Catalog;
-use msgtape_rules::{Asked, Body, Conversation, Finding, Location, ResponseChecker, Rule};
+use msgtape_rules::{Body, Conversation, Finding, Location, Permitted, ResponseChecker, Rule};
 use msgtape_tape::{Error, Exchange, Located, Locator, Tape};
 
 use super::diagnostic::{Diagnostic, Site};
@@ -52,7 +52,7 @@ impl Inspector<'_> {
 
     /// The stream is never held. It is read again only as far as a finding's excerpt.
     fn check_stream(&self, mut stream: Stream) -> Result<Vec<Diagnostic>, Error> {
-        let asked = Asked::default();
+        let asked = Permitted::default();
         let mut checker = ResponseChecker::new(&asked);
         stream.parse(&mut checker)?;
         let mut site = |place: &Location| {

@@ -135,8 +135,8 @@ impl Service {
             Some(root) => verdicts.insert(0, root.clone()?.close(self, success).await),
             None if lock(&self.0.suite).has_runs() || self.0.settings.owner == Owner::Package => {}
             None => {
-                let (tape, problems) = (self.0.library.to_string(), vec![Problem::no_request()]);
-                verdicts.push(Verdict { tape, problems, ..Verdict::default() });
+                let verdict = Verdict::of(self.0.library.to_string(), 0);
+                verdicts.push(verdict.with_problem(Problem::no_request()));
             }
         }
 

@@ -180,9 +180,10 @@ impl Capture {
     }
 
     fn blank_verdict(&self) -> Verdict {
-        let (tape, requests) =
-            (self.tape.display().to_string(), self.requests.load(Ordering::Relaxed));
-        Verdict { tape, mode: Mode::Record, requests, ..Verdict::default() }
+        let mut verdict =
+            Verdict::of(self.tape.display().to_string(), self.requests.load(Ordering::Relaxed));
+        verdict.mode = Mode::Record;
+        verdict
     }
 
     async fn close(&self, service: &Service, success: bool, mut verdict: Verdict) -> Verdict {

@@ -162,7 +162,7 @@ impl Suite {
             self.strays.iter().map(|(happened, requests)| ("the suite", &**happened, *requests));
         let verdict = |(tape, happened, requests): (&str, &str, usize)| {
             let problem = Problem::new(ProblemKind::Miss, &format!("a request {happened}"));
-            Verdict { tape: tape.into(), requests, problems: vec![problem], ..Verdict::default() }
+            Verdict::of(tape, requests).with_problem(problem)
         };
         late.chain(homeless).map(verdict).collect()
     }

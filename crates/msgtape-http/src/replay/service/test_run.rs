@@ -233,8 +233,7 @@ impl TestRun {
     }
 
     fn with_turned_away(&self, verdict: Option<Verdict>) -> Verdict {
-        let mut verdict =
-            verdict.unwrap_or_else(|| Verdict { tape: self.label(), ..Verdict::default() });
+        let mut verdict = verdict.unwrap_or_else(|| Verdict::of(self.label(), 0));
         for problem in lock(&self.turned_away).iter() {
             verdict.requests = verdict.requests.max(lock(&self.log).len());
             verdict.add_problem(problem.clone());
