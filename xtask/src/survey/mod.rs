@@ -23,7 +23,12 @@ const ROUTER_PORT: u16 = 4001;
 const UPSTREAM_PORT: u16 = 8080;
 
 /// Cases that go wrong because of how we set a subject up: the run, the case and the reason.
-const OUR_DOING: [(&str, &str, &str); 2] = [
+const OUR_DOING: [(&str, &str, &str); 3] = [
+    (
+        "claude-code-router",
+        "translator/usage/streamed",
+        "we do not turn on its transformer that asks for usage",
+    ),
     ("llama-server", "server/thinking/disabled", "our chat template always opens a thinking span"),
     ("litellm-translated", "server/errors/wrong-key", "we give LiteLLM no database of keys"),
 ];

@@ -51,7 +51,11 @@ pub fn changed_lines(old: &str, new: &str) -> Vec<Replacement> {
 /// The runs of whole words and punctuation marks that differ.
 pub fn changed_words(old: &str, new: &str) -> Vec<Replacement> {
     let in_lines = |lines: Replacement| {
-        let words = changed_pieces(&old[lines.old.clone()], &new[lines.new.clone()], words);
+        let (old, new) = (&old[lines.old.clone()], &new[lines.new.clone()]);
+        let words = match are_unrelated(old, new) {
+            true => vec![Replacement { old: 0..old.len(), new: 0..new.len() }],
+            false => changed_pieces(old, new, words),
+        };
         let shift = |span: Range<usize>, by: usize| span.start + by..span.end + by;
         words.into_iter().map(move |Replacement { old, new }| Replacement {
             old: shift(old, lines.old.start),
@@ -68,6 +72,18 @@ pub fn common_prefix<T: PartialEq>(a: &[T], b: &[T]) -> usize {
     let blocks = a.chunks_exact(BLOCK).zip(b.chunks_exact(BLOCK)).take_while(|(a, b)| a == b);
     let start = blocks.count() * BLOCK;
     start + a[start..].iter().zip(&b[start..]).take_while(|(a, b)| a == b).count()
+}
+
+/// Whether two long texts share hardly a phrase. Lining those up takes longest, and shows nothing.
+fn are_unrelated(old: &str, new: &str) -> bool {
+    const LONG: usize = 400;
+    const PHRASE: usize = 16;
+    let (short, long) = if old.len() < new.len() { (old, new) } else { (new, old) };
+    if short.len() < LONG {
+        return false;
+    }
+    let samples = short.as_bytes().chunks_exact(PHRASE).step_by(short.len() / LONG);
+    samples.filter(|phrase| memchr::memmem::find(long.as_bytes(), phrase).is_some()).count() < 2
 }
 
 fn words(text: &str) -> Vec<&str> {

@@ -70,6 +70,15 @@ fn an_inserted_tool_is_one_change_beside_an_edited_one() {
     );
 }
 
+#[test]
+fn long_texts_are_lined_up_only_if_they_have_something_in_common() {
+    let text = |word: &str| String::from_iter((0..200).map(|nth| format!("{word} {nth} ")));
+    let (old, edited) =
+        (text("tide"), text("tide").replace("tide 17 ", "wind 17 ").replace(" 170 ", " 9 "));
+    assert_eq!(changed_words(&old, &edited).len(), 2);
+    assert_eq!(changed_words(&old, &text("wind")).len(), 1);
+}
+
 proptest! {
     #[test]
     fn the_changed_words_turn_the_old_text_into_the_new(old in "[abé \n.]{0,30}", new in "[abé \n.]{0,30}") {

@@ -2,12 +2,12 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use aho_corasick::AhoCorasick;
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 use regex::bytes::{Regex, RegexBuilder};
 
 use super::Secret::{AccountId, Credential, UrlCredential};
 use super::values::{has_digit, has_letter, has_random_run, is_location, is_random, is_stand_in};
-use super::{Found, Secret, literals};
+use super::{Found, Secret};
 
 /// A pattern whose groups are secret. It is compiled and run only if a text has one of its `cues`.
 struct Context {
@@ -273,7 +273,10 @@ static CUES: LazyLock<(AhoCorasick, Vec<&str>)> = LazyLock::new(|| {
     let mut cues: Vec<&str> = CONTEXTS.iter().flat_map(|context| context.cues).copied().collect();
     cues.sort_unstable();
     cues.dedup();
-    (literals(&cues), cues)
+    // There are too many for a vectorised search, and of the others a DFA is the fastest.
+    let mut builder = AhoCorasick::builder();
+    builder.match_kind(MatchKind::LeftmostLongest).kind(Some(AhoCorasickKind::DFA));
+    (builder.build(&cues).expect("the cues are few"), cues)
 });
 
 static COMPILED: [OnceLock<Regex>; CONTEXTS.len()] = [const { OnceLock::new() }; CONTEXTS.len()];
