@@ -2,11 +2,12 @@
 
 use std::sync::{Arc, Mutex, MutexGuard};
 
+#[cfg(feature = "record")]
 use msgtape_http::replay::SoloRecording;
 use msgtape_http::replay::{Run, Verdict};
 use msgtape_http::server::{Handler, Request, Response, Server};
 use msgtape_tape::lock;
-#[cfg(feature = "record")]
+
 #[derive(Debug, Clone)]
 pub(super) struct Responder {
     pub session: Session,
