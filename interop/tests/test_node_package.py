@@ -88,3 +88,27 @@ def test_the_types_are_found(ending: str) -> None:
     Path(f"a.{ending}").write_text('import { toolUse } from "msgtape";\ntoolUse(1);\n')
     printed = output("tsc", "--noEmit", "--strict", "--module", "nodenext", f"a.{ending}", status=2)
     assert printed.count("error") == 1 and "'number' is not assignable" in printed
+
+
+def test_the_first_example_is_typescript_and_a_block_is_no_step() -> None:
+    mistake = 'import { toolUse } from "msgtape";\ntaped((it) => it.reply("a", toolUse("b")));\n'
+    Path("a.mts").write_text(examples("node.md", "js")[0] + mistake)
+    flags = ["--noEmit", "--strict", "--skipLibCheck", "--module", "nodenext", "--types", "node"]
+    printed = output("tsc", *flags, "a.mts", status=2)
+    assert printed.count("error TS") == 1 and "StepOptions" in printed
+
+
+def test_vitest_gives_a_taped_test_its_fixtures() -> None:
+    Path("a.test.mjs").write_text("""
+import { taped } from "msgtape";
+import { expect, test } from "vitest";
+
+const it = test.extend({ db: ({}, use) => use("open"), unused: ({}) => expect.unreachable() });
+it("none", taped(async tape => tape.expectNoRequest()));
+it("one", taped((tape, { db }) => (expect(db).toBe("open"), tape.expectNoRequest())));
+it.for([1])("each", taped(({ expectNoRequest }, n, { db }) => {
+  expect([n, db]).toEqual([1, "open"]);
+  expectNoRequest();
+}));
+""")
+    assert "3 passed" in output("vitest", "run")

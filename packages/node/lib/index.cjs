@@ -10,12 +10,25 @@ const { run } = require("./run.cjs");
 const server = attach();
 
 /** @type {typeof Api.taped} */
-exports.taped =
-  (body, options) =>
+exports.taped = (body, options) =>
   // With a named parameter, Jest would take this for a test with a callback.
-  async (...rest) => {
+  askingForFixturesOf(body, async (...rest) => {
     await run(server, identify(rest.at(-1)), (tape) => body(tape, ...rest), options);
-  };
+  });
+
+/**
+ * vitest learns which fixtures a test wants from its source, which must not show the tape.
+ * @template {object} Test
+ * @param {object} body
+ * @param {Test} test
+ * @returns {Test}
+ */
+function askingForFixturesOf(body, test) {
+  const source = String(body);
+  const first = /^[^(=]*\(\s*(\{[^}]*\}|[\w$]+)\s*,\s*/.exec(source);
+  test.toString = () => (first ? `(${source.slice(first[0].length)}` : "() => {}");
+  return test;
+}
 
 /** @type {typeof Api.withTape} */
 exports.withTape = (test, body, options) =>

@@ -7,7 +7,7 @@
 const { AsyncLocalStorage } = require("node:async_hooks");
 const { subscribe, unsubscribe } = require("node:diagnostics_channel");
 const { call, setVariables } = require("./server.cjs");
-const { sweep } = require("./sweep.cjs");
+const { isSweepAsked, sweep } = require("./sweep.cjs");
 
 /** Node's `fetch` reports each request here, in the asynchronous context of its caller. */
 const FETCH_CHANNEL = "undici:request:create";
@@ -24,9 +24,9 @@ const currentRun = new AsyncLocalStorage();
  * @returns {Promise<Awaited<Result>>}
  */
 exports.run = (server, test, body, { sweep: asked, ...options } = {}) => {
-  const settings = asked ?? process.env.MSGTAPE_SWEEP === "1";
+  const settings = asked ?? isSweepAsked();
   if (!settings) return runOnce(server, test, body, options);
-  return sweep(server, settings === true ? {} : settings, (id, deadline) =>
+  return sweep(server, test, settings === true ? {} : settings, (id, deadline) =>
     runOnce(server, test, (tape) => Promise.race([body(tape), deadline]), {
       ...options,
       sweep: id,

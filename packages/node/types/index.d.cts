@@ -111,13 +111,16 @@ export function withTape<Result>(
 ): Promise<Awaited<Result>>;
 
 /** A call of the tool `name`. */
-export function toolUse(name: string, input?: Readonly<Record<string, unknown>>): Block;
+export function toolUse(
+  name: string,
+  input?: Readonly<Record<string, unknown>>,
+): { tool: string; input: object };
 
 /** A thinking block, which gets a fresh signature. */
-export function thinking(text: string): Block;
+export function thinking(text: string): { thinking: string };
 
 /** A call of the advisor, and its advice. */
-export function advisor(advice: string): Block;
+export function advisor(advice: string): { advisor: string };
 
 /** A call of the advisor that fails with this error code. */
-export function advisorError(code: string): Block;
+export function advisorError(code: string): { advisor_error: string };

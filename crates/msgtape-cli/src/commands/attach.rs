@@ -47,9 +47,23 @@ pub fn announce(base_url: &str, runner: Runner) -> anyhow::Result<()> {
     };
     call().with_context(|| format!("cannot reach {base_url}, which {SERVER_VARIABLE} names"))?;
     let (head, lane) = response.split_once("\r\n\r\n").unwrap_or_default();
-    ensure!(head.split(' ').nth(1) == Some("201"), "{base_url} is no `msgtape replay` server");
+    ensure!(
+        head.split(' ').nth(1) == Some("201"),
+        "{base_url}, which {SERVER_VARIABLE} names, is no `msgtape replay` server.\n{}",
+        without_wrapper(runner)
+    );
     let mut stdout = std::io::stdout();
     Ok(writeln!(stdout, "{lane}").and_then(|()| stdout.flush())?)
+}
+
+/// `msgtape record` and `msgtape sweep` serve one tape, and a package's tests each have their own.
+fn without_wrapper(runner: Runner) -> String {
+    let (record, sweep) = match runner {
+        Runner::Pytest => ("--tape-record=missing", "--tape-sweep"),
+        Runner::Python => ("MSGTAPE_RECORD=missing", "pytest --tape-sweep"),
+        Runner::Node => ("MSGTAPE_RECORD=missing", "MSGTAPE_SWEEP=1"),
+    };
+    format!("In place of `msgtape record`, use {record}; in place of `msgtape sweep`, use {sweep}")
 }
 
 /// Prints the line for a server that cannot start, since Node cannot see that it has ended.

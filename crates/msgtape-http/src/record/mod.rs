@@ -41,7 +41,7 @@ pub use options::{RecorderOptions, Redaction, StartError};
 pub use summary::{Recording, RecordingSummary, Shortfall};
 
 use crate::edge::{self, BatchesUrl};
-use crate::server::{Handler, REQUEST_ID, Request, Response, is_signed};
+use crate::server::{Handler, REQUEST_ID, Request, Response, decline_control, is_signed};
 use crate::transport::{Destination, TransportError, Upstreams};
 use client::Client;
 use forward::Via;
@@ -170,6 +170,9 @@ impl Recorder {
 
 impl Handler for Recorder {
     async fn handle(&self, request: Request) -> Response {
+        if let Some(declined) = decline_control(&request) {
+            return declined;
+        }
         let (platform, batches) = (edge::platform_of(&request), BatchesUrl::of(&request));
         let mut response = self.relay(request).await;
         if response.headers.get("request-id").is_some_and(|id| id == REQUEST_ID) {

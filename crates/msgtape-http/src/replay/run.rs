@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 use tokio::time::{Instant, sleep, timeout_at};
 
 use super::{lock, play};
-use crate::server::{Delivery, Handler, PATIENCE, Request, Response};
+use crate::server::{Delivery, Handler, PATIENCE, Request, Response, decline_control};
 
 static SECRETS: LazyLock<Keys> = LazyLock::new(|| Keys::of_environment(&redact::environment()));
 
@@ -108,7 +108,7 @@ impl Run {
             return Vec::new();
         }
         if !success || !verdict.is_ok() {
-            verdict.add_note("no tape is updated by a run that fails".into());
+            verdict.add_note("no tape is updated, since the test or its run failed".into());
             return Vec::new();
         }
         self.write_updates().unwrap_or_else(|error| {
@@ -181,8 +181,11 @@ fn wait_for_headers(playback: &Playback, pace: Pace) -> Duration {
 }
 
 impl Handler for Run {
-    fn handle(&self, request: Request) -> impl Future<Output = Response> + Send {
-        self.answer(request)
+    async fn handle(&self, request: Request) -> Response {
+        match decline_control(&request) {
+            Some(declined) => declined,
+            None => self.answer(request).await,
+        }
     }
 
     fn refused(&self, _: &Request, cause: &str) {

@@ -1,5 +1,8 @@
 //! What a replay may write, as its settings and the environment decide.
 
+const ON: [&str; 4] = ["1", "true", "yes", "on"];
+const OFF: [&str; 5] = ["", "0", "false", "no", "off"];
+
 /// The ways in which a replay changes tapes. The default changes none.
 #[derive(Debug, Clone, Default)]
 pub struct Upkeep {
@@ -26,9 +29,9 @@ impl Upkeep {
     /// Adds what `MSGTAPE_RECORD` and `MSGTAPE_UPDATE` ask for. Most test runners take no flags of
     /// ours, so these variables stand in for them.
     pub fn with_variables(mut self) -> Result<Self, String> {
-        let variable = |name| std::env::var(name).unwrap_or_default();
+        let variable = |name| std::env::var(name).unwrap_or_default().trim().to_lowercase();
         match &*variable("MSGTAPE_RECORD") {
-            "" => {}
+            off if OFF.contains(&off) => {}
             "missing" => self.record.missing = true,
             "stale" => self.record.stale = true,
             "all" => self.record.matching.push("**".into()),
@@ -39,8 +42,8 @@ impl Upkeep {
             }
         }
         match &*variable("MSGTAPE_UPDATE") {
-            "" | "0" => {}
-            "1" => self.update = true,
+            off if OFF.contains(&off) => {}
+            on if ON.contains(&on) => self.update = true,
             other => return Err(format!("MSGTAPE_UPDATE is {other:?}, and must be 1 or 0")),
         }
         Ok(self)

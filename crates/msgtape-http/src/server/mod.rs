@@ -259,3 +259,13 @@ async fn serve<D: Door, H: Handler>(
         }
     }
 }
+
+/// Where the control API's paths start.
+pub(crate) const CONTROL_PREFIX: &str = "/_msgtape/";
+
+/// The answer to a control call, from a handler that has no control API. It fails nothing, since
+/// the pytest plugin makes such a call even if no test uses it.
+pub(crate) fn decline_control(request: &Request) -> Option<Response> {
+    let cause = "only `msgtape replay` has the control API";
+    request.uri.path().starts_with(CONTROL_PREFIX).then(|| Response::error(404, cause))
+}

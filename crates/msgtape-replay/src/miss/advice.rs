@@ -31,7 +31,7 @@ impl Replay {
             Vec::new()
         };
         let mut text = match self.shelf.choose(&steps, live, &self.ledger, now) {
-            Choice::One(_) => format!(
+            Choice::One(_) if self.incidents.is_empty() => format!(
                 "\nIf the change is meant, use {} to accept it, which needs no key.",
                 self.word(&Remedy::Update)
             ),

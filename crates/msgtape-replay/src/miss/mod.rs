@@ -234,6 +234,10 @@ impl Replay {
     }
 
     fn record_again(&self, slot: Slot) -> String {
+        if !self.incidents.is_empty() {
+            return "It follows a fault, so change the tape only if it also misses without one."
+                .into();
+        }
         match self.shelf.source_of(slot).path.to_string_lossy().into_owned() {
             name if name.is_empty() => "Record the tape again.".into(),
             name => {

@@ -13,12 +13,28 @@ const OUTPUT_LINES: usize = 4;
 
 const LINE_CHARS: usize = 160;
 
+/// How assertions name a process's exit status, by which a command reports its error.
+const STATUS_NAMES: [&str; 7] = [
+    "returncode",
+    "exit code",
+    "exit_code",
+    "exitcode",
+    "exit status",
+    "exit_status",
+    "status.success()",
+];
+
+const BY_VALUE: &str = "the code returned with no error, and then the test's own assertion failed.\n\
+                        If the code reports errors by value, have the test raise an error for them";
+
 /// How the client's command, or its test, ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Exit {
     /// It exited 0, or the test passed.
     Success,
+    /// The test's own assertion failed, so the code under test had returned with no error.
+    Assertion,
     /// It ended in any other way by itself.
     Failure,
     /// It was stopped, since it did nothing for too long.
@@ -132,12 +148,20 @@ impl Replay {
             (_, Some((_, outcome)), _) => outcome,
             (.., Exit::Hung) => Outcome::Hung,
             (.., Exit::Failure) => Outcome::GaveUp,
+            (.., Exit::Assertion) if is_about_exit_status(output) => Outcome::GaveUp,
             (Some(recovery), ..) if is_swallowed(recovery) => Outcome::Swallowed,
             _ => {
                 problem = self.early_stop().or_else(|| self.unasked_step());
-                if problem.is_some() { Outcome::Swallowed } else { Outcome::Recovered }
+                match (&problem, exit) {
+                    (Some(_), _) => Outcome::Swallowed,
+                    (None, Exit::Assertion) => Outcome::GaveUp,
+                    (None, _) => Outcome::Recovered,
+                }
             }
         };
+        if (outcome, exit) == (Outcome::Swallowed, Exit::Assertion) {
+            problem = Some(problem.map_or(BY_VALUE.into(), |it| format!("{it}\n{BY_VALUE}")));
+        }
         let rule = failure.and_then(|(problem, _)| problem.rule);
         let output = (outcome != Outcome::Recovered).then(|| match self.incidents.last() {
             Some(incident) => last_lines(&self.hide(output, &incident.asked), OUTPUT_LINES),
@@ -153,6 +177,12 @@ pub fn last_lines(output: &str, count: usize) -> Option<String> {
     let lines = Vec::from_iter(output.lines().map(str::trim_end).filter(|line| !line.is_empty()));
     let last = lines[lines.len().saturating_sub(count)..].iter().map(|line| clip(line, LINE_CHARS));
     (!lines.is_empty()).then(|| inert(&Vec::from_iter(last).join("\n")).into())
+}
+
+fn is_about_exit_status(assertion: &str) -> bool {
+    // pytest shows a whole `CompletedProcess` for an assertion on the output of one that succeeded.
+    let assertion = assertion.to_lowercase().replace("returncode=0", "");
+    STATUS_NAMES.iter().any(|name| assertion.contains(name))
 }
 
 fn is_swallowed(recovery: &Recovery) -> bool {

@@ -97,6 +97,7 @@ impl Replay {
 
 impl Places {
     fn add_stream(&mut self, message: &Message) {
+        let stop_reason = message.envelope.text("stop_reason").unwrap_or_default();
         self.add_breaks("before any event", "no event", "event:0");
         self.add_breaks("before any block", "no block", "start");
         for (nth, block) in message.content.iter().enumerate() {
@@ -113,14 +114,16 @@ impl Places {
             };
             let (name, kind) = (name_of(block), format!("{:?} {}", block.kind, block.type_name()));
             if !block.kind.arrives_whole() {
-                self.add_breaks(&format!("in {name}"), &format!("in {kind}"), &inside);
+                // Half of a final answer is what a user gets, unlike half of a remark before a call.
+                let is_answer = block.kind == BlockKind::Text && stop_reason != "tool_use";
+                let shape = if is_answer { "in the answer".into() } else { format!("in {kind}") };
+                self.add_breaks(&format!("in {name}"), &shape, &inside);
             }
             let side = if nth + 1 == message.content.len() { "after the last" } else { "after" };
             self.add_breaks(&format!("after {name}"), &format!("{side} {kind}"), &after);
             self.shape.earlier.extend((block.kind != BlockKind::Text).then_some(kind));
         }
         self.shape.earlier.clear();
-        let stop_reason = message.envelope.text("stop_reason").unwrap_or_default();
         self.add_breaks("before message_stop", &format!("stop for {stop_reason}"), "message-stop");
     }
 

@@ -11,6 +11,10 @@ use crate::{Fault, Loss};
 /// Other faults that are named under one cause.
 const NAMED: usize = 12;
 
+/// Only a sweep judges a run as swallowed.
+const WHEN_REPEATED: &str =
+    "outside a sweep this run may pass, so look for the client going on with no retry and no error";
+
 /// The conversation's places down, and the faults across.
 #[derive(Debug)]
 pub struct Map<'a> {
@@ -205,6 +209,7 @@ impl Entry<'_> {
             ("rule", trial.rule.map(String::from)),
             ("problem", trial.problem.clone()),
             ("output", trial.output.clone()),
+            ("note", (trial.outcome == Outcome::Swallowed).then(|| WHEN_REPEATED.into())),
             ("repeat", Some(repeat(self.fault))),
         ];
         lines.into_iter().filter_map(|(label, text)| Some((label, inert(&text?).into()))).collect()

@@ -203,7 +203,9 @@ fn off_tape() {
     };
     let trial = trial(&tape, "2:cut@text", start_over);
     assert_eq!(trial.outcome, Outcome::OffTape);
-    assert!(trial.problem.unwrap().contains("ships"));
+    let problem = trial.problem.unwrap();
+    assert!(problem.contains("ships"), "{problem}");
+    assert!(!problem.contains("--update") && !problem.contains("ecord the tape"), "{problem}");
     for strict in [false, true] {
         let sweep = sweep(&tape, Settings { strict, ..Settings::default() }, start_over);
         assert_eq!(sweep.is_ok(), !strict);

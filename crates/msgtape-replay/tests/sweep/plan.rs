@@ -25,6 +25,19 @@ fn every_block_is_broken_inside_and_after_and_a_shape_only_once() {
 }
 
 #[test]
+fn the_final_answer_is_cut_even_if_an_earlier_reply_began_with_text() {
+    let steps = r#"[{"reply": [{"text": "Let me look."}, {"tool": "get_tide", "input": {}}]},
+                    {"reply": "High tide is at noon."}]"#;
+    let script: Script = serde_json::from_str(steps).unwrap();
+    let settings = Settings { only: vec!["cut@text".into()], ..Settings::default() };
+    let sweep = plan(script.into(), settings).unwrap();
+    assert_eq!(
+        Vec::from_iter(sweep.faults().map(ToString::to_string)),
+        ["1:cut@text", "2:cut@text"]
+    );
+}
+
+#[test]
 fn a_script_has_the_places_of_its_recording() {
     let [of_tape, of_script] = [tape(), script()]
         .map(|tape| Vec::from_iter(plan(tape, Settings::default()).unwrap().faults().cloned()));

@@ -1,5 +1,6 @@
 //! One test under every fault that its conversation has a place for.
 
+use std::any::Any;
 use std::fmt::Display;
 use std::sync::Arc;
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -15,7 +16,8 @@ type Test = Arc<dyn Fn(&Replay) -> Result<(), String> + Send + Sync>;
 
 impl ReplayBuilder {
     /// Runs `test` unharmed, and then once for each fault that its replies have a place for. Its
-    /// client has given up if it returns an error or panics.
+    /// client has given up if it returns an error or panics. A panic whose message starts with
+    /// `assertion` is taken for the test's own check of what the client returned.
     ///
     /// Each run has a thread of its own, which is left behind if it hangs.
     ///
@@ -28,6 +30,7 @@ impl ReplayBuilder {
         test: impl Fn(&Replay) -> Result<T, E> + Send + Sync + 'static,
     ) -> Sweep {
         let test: Test = Arc::new(move |it| test(it).map(drop).map_err(|error| error.to_string()));
+        self.keep_up(&test);
         let started = Instant::now();
         let (run, exit, output) = self.clone().play(&test, Duration::MAX);
         let verdict = run.verdict();
@@ -43,9 +46,19 @@ impl ReplayBuilder {
             let (run, exit, output) = harmed.play(&test, patience);
             sweep.add(nth, run.trial(exit, &output));
         }
-        let report = sweep.plain_report(r#".fault("FAULT").start()"#);
+        let report = sweep.plain_report(r#"the sweep, with only: vec!["FAULT".into()]"#);
         assert!(sweep.is_ok(), "msgtape: the sweep failed\n\n{report}");
+        eprintln!("msgtape sweep: {}", report.lines().last().unwrap_or_default());
         sweep
+    }
+
+    /// The sweep's own runs write nothing, so recording or updating takes an ordinary run first.
+    #[track_caller]
+    fn keep_up(&self, test: &Test) {
+        if or_fail(self.upkeep.clone().with_variables()).is_any() {
+            let replay = self.clone().start();
+            or_fail(test(&replay));
+        }
     }
 
     #[track_caller]
@@ -62,11 +75,19 @@ impl ReplayBuilder {
             Ok(Err(error)) => (Exit::Failure, error),
             Err(RecvTimeoutError::Timeout) => (Exit::Hung, String::new()),
             Err(RecvTimeoutError::Disconnected) => {
-                let panic = running.join().err().and_then(|panic| panic.downcast().ok());
-                (Exit::Failure, panic.map_or_else(String::new, |text| *text))
+                let message = running.join().err().map(message_of).unwrap_or_default();
+                let is_assertion = message.starts_with("assertion");
+                (if is_assertion { Exit::Assertion } else { Exit::Failure }, message)
             }
         };
         replay.worker.wait_for(server.stop());
         (run, exit, output)
+    }
+}
+
+fn message_of(panic: Box<dyn Any + Send>) -> String {
+    match panic.downcast::<String>() {
+        Ok(formatted) => *formatted,
+        Err(panic) => panic.downcast_ref::<&str>().copied().unwrap_or_default().into(),
     }
 }

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::process::Command;
 
 use msgtape::protocol::Reply;
+use msgtape::sweep::Settings;
 use msgtape::tape::Tape;
 use msgtape::{Replay, Step};
 
@@ -18,6 +19,14 @@ fn subject() {
     let system = std::env::var("SYSTEM").unwrap_or("Be brief.".into());
     let question = format!("Is hunter22 in {}?", std::env::current_dir().unwrap().display());
     let body = asking(&question).replacen('{', &format!(r#"{{"system":"{system}","#), 1);
+    if std::env::var_os("SWEEP").is_some() {
+        let only = Settings { only: vec!["cut@text".into()], ..Settings::default() };
+        Replay::tape("tapes/tides").sweep(only, move |replay| {
+            let reply = Reply::from_stream(ask(replay, &body).as_bytes());
+            reply.round.complete.then_some(()).ok_or("the reply broke")
+        });
+        return;
+    }
     let test = || {
         let replay = Replay::tape("tapes/tides").redact("hunter22").start();
         assert_eq!(Reply::from_stream(ask(&replay, &body).as_bytes()).message.text(), expected);
@@ -80,6 +89,18 @@ fn only_a_test_that_passes_outside_ci_updates_its_tape() {
     assert!(run(&[changed]).unwrap_err().contains("MSGTAPE_UPDATE=1"));
     run(&[changed, UPDATE]).unwrap();
     run(&[changed]).unwrap();
+    assert_eq!(upstream.requests().len(), 1);
+}
+
+#[test]
+fn a_sweep_records_and_updates_first() {
+    let (upstream, folder) = (upstream(), tempfile::tempdir().unwrap());
+    let run = |variables: &[_]| run(folder.path(), &upstream, variables);
+    let (sweep, changed) = (("SWEEP", "1"), ("SYSTEM", "Be kind."));
+    run(&[sweep, MISSING]).unwrap();
+    run(&[sweep, changed, ("MSGTAPE_UPDATE", "off")]).unwrap_err();
+    run(&[sweep, changed, ("MSGTAPE_UPDATE", "True")]).unwrap();
+    run(&[sweep, changed]).unwrap();
     assert_eq!(upstream.requests().len(), 1);
 }
 

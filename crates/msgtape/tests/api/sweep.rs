@@ -35,7 +35,31 @@ fn a_failure_panics_with_the_report() {
     let trusting = |replay: &Replay| Ok::<_, String>(text_of(replay, "Tide?"));
     let report = panic_of(|| drop(Replay::script(["At noon."]).sweep(cuts(), trusting)));
     assert!(report.contains("✗ 4 swallowed"), "{report}");
-    assert!(report.contains(r#".fault("1:cut@text")"#), "{report}");
+    assert!(report.contains(r#"only: vec!["1:cut@text".into()]"#), "{report}");
+}
+
+#[test]
+fn an_assertion_on_half_a_reply_is_no_giving_up() {
+    let report_of = |check: fn(String)| {
+        let test = move |replay: &Replay| Ok::<_, String>(text_of(replay, "Tide?")).map(check);
+        panic_of(|| drop(Replay::script(["High tide is at noon."]).sweep(cuts(), test)))
+    };
+    for report in [
+        report_of(|text| assert_eq!(text, "High tide is at noon.")),
+        report_of(|text| assert!(text.ends_with("noon."))),
+    ] {
+        assert!(report.contains("✗ 4 swallowed") && report.contains("by value"), "{report}");
+    }
+}
+
+#[test]
+fn an_assertion_on_an_exit_status_is_giving_up() {
+    let command = |replay: &Replay| {
+        let reply = whole_reply(replay);
+        assert_eq!(i32::from(reply.is_err()), 0, "the Exit Code");
+        reply
+    };
+    assert_eq!(outcomes(command), [Outcome::GaveUp; 5]);
 }
 
 #[test]

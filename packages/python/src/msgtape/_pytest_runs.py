@@ -37,7 +37,9 @@ def _options(request: pytest.FixtureRequest) -> dict[str, Any]:
             pytest.fail('the tape marker takes only keywords, as in tape="NAME"', pytrace=False)
         options.update(marker.kwargs)
     options["sweep"] = request.node.stash.get(SWEEP, None)
-    options["faults"] = [*options.get("faults", ()), *request.config.getoption("tape_fault")]
+    # Under a sweep, the flag says which faults the sweep tries.
+    added = [] if request.config.option.tape_sweep else request.config.getoption("tape_fault")
+    options["faults"] = [*options.get("faults", ()), *added]
     if "tmp_path" in request.fixturenames:
         facts = {"TMP_PATH": request.getfixturevalue("tmp_path")}
         options["set"] = {**facts, **options.get("set", {})}

@@ -4,6 +4,7 @@ import os
 import shlex
 import signal
 import threading
+import traceback
 from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from typing import Any, NoReturn
@@ -25,7 +26,7 @@ class Sweeper:
     def __init__(self, server: Callable[[], Server]) -> None:
         self._server = server
         self._seconds: float | None = None
-        self._has_hung = False
+        self._exit = "failure"
         self._result: dict[str, Any] | None = None
         self._lines: list[str] = []
 
@@ -51,6 +52,17 @@ class Sweeper:
             if not self._result["ok"]:
                 pytest.fail(self._result["report"], pytrace=False)
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_makereport(
+        self, item: pytest.Item, call: pytest.CallInfo[None]
+    ) -> Generator[None, object, object]:
+        # Only after the other hooks does `call` have the failure of a `TestCase`.
+        report = yield
+        is_failure = call.when == "call" and self._exit == "failure"
+        if is_failure and call.excinfo and _is_own_assertion(call.excinfo, item):
+            self._exit = "assertion"
+        return report
+
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if report.when == "call" and (total := dict(report.user_properties).get(_PROPERTY)):
             self._lines.append(f"{report.nodeid}: {total}")
@@ -64,7 +76,9 @@ class Sweeper:
         sweeps = f"{self._server().url}/_msgtape/sweeps"
         file = os.path.relpath(item.path, item.config.invocation_params.dir)
         test = shlex.quote(f"{file}::{item.nodeid.partition('::')[2]}")
-        opening = {"settings": settings, "repeat": f"pytest {test} --tape-fault=FAULT"}
+        if only := item.config.getoption("tape_fault"):
+            settings = {**settings, "only": only}
+        opening = {"settings": settings, "repeat": f"pytest {test} --tape-sweep --tape-fault=FAULT"}
         sweep = item.stash[SWEEP] = call("POST", sweeps, opening)["id"]
         try:
             while True:
@@ -77,7 +91,7 @@ class Sweeper:
             del item.stash[SWEEP]
 
     def _run(self, item: pytest.Item) -> dict[str, str]:
-        self._has_hung, properties = False, list(item.user_properties)
+        self._exit, properties = "failure", list(item.user_properties)
         # With its parent as what comes next, only the test's own fixtures are torn down.
         reports = runtestprotocol(item, log=False, nextitem=item.parent)  # type: ignore[arg-type]
         item.user_properties[:] = properties
@@ -88,11 +102,26 @@ class Sweeper:
             return {"exit": "success"}
         crash = getattr(setback.longrepr, "reprcrash", None)
         output = crash.message if crash else setback.longreprtext
-        return {"exit": "hung" if self._has_hung else "failure", "output": output}
+        return {"exit": self._exit, "output": output}
 
     def _give_up(self, *_: object) -> NoReturn:
-        self._has_hung = True
+        self._exit = "hung"
         raise _Hung(f"the test had not ended after {self._seconds:.0f} seconds")
+
+
+def _is_own_assertion(failure: pytest.ExceptionInfo[BaseException], item: pytest.Item) -> bool:
+    """An `assert` inside the code under test, or inside its SDK, is that code's error."""
+    if failure.errisinstance(pytest.fail.Exception):
+        return True
+    if not failure.errisinstance(AssertionError):
+        return False
+    for frame, _ in reversed(list(traceback.walk_tb(failure.tb))):
+        module = frame.f_globals
+        is_unittest = module.get("__name__", "").startswith("unittest.")
+        if not (is_unittest or "__tracebackhide__" in frame.f_locals):
+            # pytest leaves this name in each module whose assertions it rewrites.
+            return "@pytest_ar" in module or module.get("__file__") == str(item.path)
+    return False
 
 
 @contextmanager

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+
 import pytest
 
 from msgtape._pytest_suite import MARKER_HELP, Suite
@@ -37,7 +39,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
         action="append",
         default=[],
         metavar="FAULT",
-        help="run each test that has a tape under this fault, such as 2:cut@text",
+        help="run each test that has a tape under this fault, such as 2:cut@text, or sweep only it",
     )
     group.addoption(
         "--tape-migrate",
@@ -59,7 +61,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config, args: list[str]) 
 def pytest_configure(config: pytest.Config) -> None:
     suite = _suite(config)
     config.addinivalue_line("markers", MARKER_HELP)
-    if config.getoption("tape_sweep"):
+    config.option.tape_sweep |= _is_on("MSGTAPE_SWEEP")
+    if config.option.tape_sweep:
         from msgtape._pytest_sweep import Sweeper
 
         config.pluginmanager.register(Sweeper(suite.server))
@@ -69,6 +72,14 @@ def pytest_configure(config: pytest.Config) -> None:
 def tape(request: pytest.FixtureRequest) -> Tape:
     """This test's run, and as a string its base URL. New clients find it by themselves."""
     return _suite(request.config).open_run(request)
+
+
+def _is_on(variable: str) -> bool:
+    value = os.environ.get(variable, "").strip().lower()
+    is_on = value in ("1", "true", "yes", "on")
+    if not is_on and value not in ("", "0", "false", "no", "off"):
+        raise pytest.UsageError(f'{variable} is "{value}", and must be 1 or 0')
+    return is_on
 
 
 def _suite(config: pytest.Config) -> Suite:

@@ -7,7 +7,7 @@ use futures_util::{StreamExt, stream};
 use indicatif::ProgressBar;
 use msgtape_http::environment::{Credentials, Environment};
 use msgtape_http::replay::sweep::{Exit, Settings, Sweep, last_lines};
-use msgtape_http::replay::{Fault, Options, Run};
+use msgtape_http::replay::{Fault, Options, Remedy, Run};
 use msgtape_http::server::Server;
 use msgtape_tape::{RedactRules, Tape};
 
@@ -55,7 +55,7 @@ pub async fn run(
 impl<'a> Stage<'a> {
     fn new(args: &'a Args) -> anyhow::Result<Self> {
         let options = args.matching.options(RedactRules::default())?;
-        let options = Options { facts: parse_facts(&args.facts)?, ..options };
+        let options = Options { facts: parse_facts(&args.facts)?, wording: Some(word), ..options };
         ensure!(
             !args.tape.is_dir() || Tape::exists(&args.tape),
             "{} is not a tape. A sweep takes one; `pytest --tape-sweep` sweeps a suite's",
@@ -74,7 +74,7 @@ impl<'a> Stage<'a> {
         let verdict = run.verdict();
         let how = match exit {
             Exit::Success => "",
-            Exit::Failure => ": the command failed",
+            Exit::Failure | Exit::Assertion => ": the command failed",
             Exit::Hung => ": the command did nothing for --timeout seconds",
         };
         ensure!(
@@ -139,6 +139,14 @@ impl<'a> Stage<'a> {
         let status = reset.wait().await?;
         ensure!(status.success(), "--reset ended with {status}{}", quoted(&reset.finish()?));
         Ok(())
+    }
+}
+
+/// A sweep writes no tape, so the flags for that are another command's.
+fn word(remedy: &Remedy) -> String {
+    match remedy {
+        Remedy::Update | Remedy::Rerecord(_) | Remedy::Also => format!("msgtape replay {remedy}"),
+        _ => remedy.to_string(),
     }
 }
 

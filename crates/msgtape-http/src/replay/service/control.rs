@@ -15,9 +15,7 @@ use super::opening::Opening;
 use super::test_run::TestRun;
 use super::{Owner, Refusal, Runner, Service};
 use crate::replay::{Mode, Verdict, lock};
-use crate::server::{Request, Response};
-
-pub(super) const PREFIX: &str = "/_msgtape/";
+use crate::server::{CONTROL_PREFIX, Request, Response};
 
 #[derive(Serialize)]
 struct Opened<'a> {
@@ -161,7 +159,7 @@ impl Service {
 
 /// Of a path below the prefix: `runs` or the like, an id, and the rest. Any may be empty.
 pub(super) fn segments(path: &str) -> [&str; 3] {
-    let mut segments = path.strip_prefix(PREFIX).unwrap_or_default().splitn(3, '/');
+    let mut segments = path.strip_prefix(CONTROL_PREFIX).unwrap_or_default().splitn(3, '/');
     [(); 3].map(|()| segments.next().unwrap_or_default())
 }
 
@@ -186,7 +184,7 @@ pub(super) fn parse<T: DeserializeOwned>(body: &[u8]) -> Result<T, Refusal> {
 fn url_of(request: &Request, kind: &str, id: &str) -> Result<String, Refusal> {
     let host =
         request.header("host").ok_or_else(|| Refusal::new(400, "the host header is missing"))?;
-    Ok(format!("http://{host}{PREFIX}{kind}/{id}"))
+    Ok(format!("http://{host}{CONTROL_PREFIX}{kind}/{id}"))
 }
 
 /// A run's URL is the only key to it. `RandomState` is seeded by the operating system.
@@ -204,7 +202,9 @@ fn done() -> Response {
 }
 
 fn unknown() -> Refusal {
-    let routes = format!("POST {PREFIX}runs opens a run, and DELETE {PREFIX}runs/ID closes it");
+    let routes = format!(
+        "POST {CONTROL_PREFIX}runs opens a run, and DELETE {CONTROL_PREFIX}runs/ID closes it"
+    );
     Refusal::new(404, format!("the control API has no such call; {routes}"))
 }
 

@@ -35,7 +35,7 @@ pub use summary::{Summary, Tone};
 use super::run::{is_probe, not_replayed};
 use super::{Options, Problem, Verdict, lock};
 use crate::environment::{Credentials, Environment};
-use crate::server::{Handler, Request, Response};
+use crate::server::{CONTROL_PREFIX, Handler, Request, Response};
 use library::Library;
 use session::{LazySession, Session};
 use suite::Suite;
@@ -186,7 +186,7 @@ const OUTSIDE_ANY_RUN: &str = "came outside any test's run, so it is neither rep
 
 impl Handler for Service {
     async fn handle(&self, request: Request) -> Response {
-        if request.uri.path().starts_with(control::PREFIX) {
+        if request.uri.path().starts_with(CONTROL_PREFIX) {
             self.control(request)
                 .await
                 .unwrap_or_else(|refusal| failure(refusal.status, &refusal.cause))
@@ -197,7 +197,7 @@ impl Handler for Service {
 
     fn refused(&self, request: &Request, cause: &str) {
         match self.0.root.get() {
-            _ if request.uri.path().starts_with(control::PREFIX) => {
+            _ if request.uri.path().starts_with(CONTROL_PREFIX) => {
                 self.note_refusal(request, cause)
             }
             Some(Ok(session)) => session.refused(request, cause),
