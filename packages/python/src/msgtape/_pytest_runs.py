@@ -61,10 +61,11 @@ def pytest_runtest_makereport(
     """Only the report tells how a test went: a `TestCase` or a subtest fails without raising."""
     report = yield
     if progress := item.stash.get(_PROGRESS, None):
-        if report.failed and not progress.has_setback and (problems := progress.run.problems()):
-            # As a part of the failure, it also reaches JUnit reports and editors.
-            if add_section := getattr(report.longrepr, "addsection", None):
-                add_section("msgtape", problems)
+        # As a part of the failure, the problems also reach JUnit reports and editors.
+        add_section = getattr(report.longrepr, "addsection", None)
+        is_first_failure = report.failed and not progress.has_setback
+        if add_section and is_first_failure and (problems := progress.run.problems()):
+            add_section("msgtape", problems)
         progress.was_called |= report.when == "call"
         progress.has_setback |= not report.passed
     return report
