@@ -41,7 +41,10 @@ fn a_failure_panics_with_the_report() {
 #[test]
 fn an_assertion_on_half_a_reply_is_no_giving_up() {
     let report_of = |check: fn(String)| {
-        let test = move |replay: &Replay| Ok::<_, String>(text_of(replay, "Tide?")).map(check);
+        let test = move |replay: &Replay| {
+            check(text_of(replay, "Tide?"));
+            Ok::<_, String>(())
+        };
         panic_of(|| drop(Replay::script(["High tide is at noon."]).sweep(cuts(), test)))
     };
     for report in [
