@@ -104,7 +104,7 @@ fn start(args: Args) -> anyhow::Result<ExitCode> {
     if let Some((server, runner)) = attach::outer_server().zip(args.attach) {
         ensure!(
             !args.upkeep().is_any() && args.recording.redact_rules() == Default::default(),
-            "these tests run under `msgtape replay`, so the flags that record, redact, update and prune go to it"
+            "these tests run under `msgtape replay`, so give it the flags instead: --record-missing, --rerecord, --redact, --update or --prune"
         );
         attach::announce(&server, runner)?;
         return Ok(ExitCode::SUCCESS);

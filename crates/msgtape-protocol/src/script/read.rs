@@ -44,6 +44,14 @@ impl Script {
             return Self::from_json(text);
         }
         let mistake = |line, cause: &str| ScriptError { line: Some(line), cause: cause.into() };
+        // YAML would take such a line for text, and the reply would be wrong with no error.
+        let is_pasted = |line: &str| {
+            let key = line.trim_start_matches([' ', '-']).split_once(":\u{a0}").map(|(key, _)| key);
+            key.is_some_and(|key| STEP_KEYS.contains(&key) || BLOCK_KEYS.contains(&key))
+        };
+        if let Some(at) = text.lines().position(is_pasted) {
+            return Err(mistake(at + 1, "a no-break space follows the key; type a plain space"));
+        }
         let yaml = crate::yaml::to_json(text).map_err(|error| mistake(error.line, &error.cause))?;
         if let Some(line) = yaml.first_compound_key {
             return Err(mistake(line, "a value that starts with {{ needs quotes around it"));

@@ -239,6 +239,7 @@ fn a_mistake_in_yaml_names_its_line() {
         ("reply: Hi\n    headers: {a: \"b\\nc\"}", 4, "step 2: HTTP does not allow"),
         ("reply: {tool: a, input: {at: {{CWD}}}}", 3, "a value that starts with {{ needs quotes"),
         ("reply: Note: this", 3, "invalid YAML"),
+        ("reply:\u{a0}Hello", 3, "a no-break space follows the key"),
     ] {
         let error = Script::parse(&format!("steps:\n  - reply: 12\n  - {second_step}\n"));
         let error = error.unwrap_err().to_string();

@@ -13,7 +13,7 @@ const NAMED: usize = 12;
 
 /// Only a sweep judges a run as swallowed.
 const WHEN_REPEATED: &str =
-    "outside a sweep this run may pass, so look for the client going on with no retry and no error";
+    "the client went on with no retry and no error, which plain replay does not count as a failure";
 
 /// The conversation's places down, and the faults across.
 #[derive(Debug)]

@@ -48,9 +48,11 @@ class Sweeper:
             yield
         if self._result:
             # A property reaches pytest-xdist's controller, and a JUnit report.
-            item.user_properties.append((_PROPERTY, self._result["report"].splitlines()[-1]))
+            total = self._result["report"].splitlines()[-1]
+            item.user_properties.append((_PROPERTY, total))
             if not self._result["ok"]:
-                pytest.fail(self._result["report"], pytrace=False)
+                # pytest's short summary shows only the first line.
+                pytest.fail(f"sweep: {total}\n\n{self._result['report']}", pytrace=False)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(
