@@ -72,7 +72,9 @@ impl Tokens {
                 "cache_read_input_tokens" => &mut self.cache_read_input_tokens,
                 _ => continue,
             };
-            *count = value.as_u64().unwrap_or(*count);
+            // A gateway may write 3 as `3.0`.
+            let whole = || value.as_f64().filter(|it| it.fract() == 0.0 && *it >= 0.0);
+            *count = value.as_u64().or_else(|| Some(whole()? as u64)).unwrap_or(*count);
         }
     }
 }

@@ -20,7 +20,7 @@ def ask(prompt: str) -> str:
 
 
 def test_a_tool_loop(tape: Tape) -> None:
-    tape.reply(thinking("Look it up."), tool_use("weather", city="Oslo"))
+    tape.reply([thinking("Look it up."), tool_use("weather", {"city": "Oslo"})])
     tape.reply("Sunny.", expect="12 degrees")
     messages: list[MessageParam] = [{"role": "user", "content": "Weather?"}]
 

@@ -107,7 +107,7 @@ fn a_resumed_result_has_no_start() {
 #[test]
 fn the_advisors_tokens_are_kept_apart() {
     let usage = object(
-        r#"{"input_tokens":30,"output_tokens":7,"iterations":[{"type":"message","input_tokens":30,"output_tokens":7},
+        r#"{"input_tokens":30,"output_tokens":7.0,"iterations":[{"type":"message","input_tokens":30,"output_tokens":7},
             {"type":"advisor_message","model":"claude-opus-5","input_tokens":900,"output_tokens":18}]}"#,
     );
     let body =

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 Block = Mapping[str, object]
 
 
-def tool_use(name: str, /, **arguments: object) -> Block:
-    """A call of the tool `name`, with the keyword arguments as its input."""
-    return {"tool": name, "input": arguments}
+def tool_use(name: str, given: Block | None = None, /, **arguments: object) -> Block:
+    """A call of the tool `name`, with a dictionary or the keyword arguments as its input."""
+    return {"tool": name, "input": {**(given or {}), **arguments}}
 
 
 def thinking(text: str) -> Block:

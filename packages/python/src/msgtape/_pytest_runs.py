@@ -83,4 +83,8 @@ def pytest_runtest_teardown(item: pytest.Item) -> Generator[None, None, None]:
             del item.stash[_PROGRESS]
             report = progress.run.close(passed=passed)
     if passed and report:
+        if "no request arrived" in report and not item.config.getini("tape_dir"):
+            report += (
+                "\nFor a client that is made at import, set tape_dir in pytest's configuration."
+            )
         pytest.fail(report, pytrace=False)

@@ -43,7 +43,7 @@ class Tape(str):
         """The requests so far, oldest first."""
         return [Request(**fields) for fields in call("GET", f"{self}/requests")]
 
-    def reply(self, *blocks: str | Block, **step: object) -> None:
+    def reply(self, *blocks: str | Block | list[str | Block], **step: object) -> None:
         """Adds a scripted reply. A test that has one uses no recorded tape.
 
         The keywords are those of a script's step: `stop`, `usage`, `status`, `fault`, `when`,
@@ -51,7 +51,10 @@ class Tape(str):
         """
         __tracebackhide__ = True
         if blocks:
-            step["reply"] = [{"text": it} if isinstance(it, str) else dict(it) for it in blocks]
+            each = [
+                it for given in blocks for it in (given if isinstance(given, list) else [given])
+            ]
+            step["reply"] = [{"text": it} if isinstance(it, str) else dict(it) for it in each]
         call("POST", f"{self}/steps", {"steps": [step]})
 
     def expect_refusal(self, rule: str = "") -> None:

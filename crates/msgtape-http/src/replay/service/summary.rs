@@ -59,7 +59,8 @@ impl Summary {
         }
         let Self { passed, failed, .. } = self;
         if passed + failed > 0 {
-            let count = format!("runs closed by tests: {passed} passed, {failed} failed");
+            let count =
+                format!("runs of tests, not counting sweeps: {passed} passed, {failed} failed");
             parts.push((Tone::Routine, count));
             parts.extend(self.recordings.iter().map(|told| (Tone::Good, told.clone())));
         }
