@@ -45,7 +45,6 @@ pub struct Arrival {
     /// The path and query as they were sent.
     pub(crate) target: Uri,
     /// The headers and body as they were sent, if it was signed and compressed.
-    #[cfg_attr(not(feature = "record"), expect(dead_code))]
     pub(crate) compressed: Option<Box<(HeaderMap, Bytes)>>,
 }
 
