@@ -1,4 +1,4 @@
-//! [`proptest`] strategies for replies and streams, valid and damaged.
+//! [`proptest`](mod@proptest) strategies for replies and streams, valid and damaged.
 //!
 //! A failing case prints as its blocks and its damage, a line each, and shrinks to a few blocks.
 //!
