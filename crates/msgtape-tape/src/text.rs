@@ -9,6 +9,8 @@ use encoding_rs::{Encoding, UTF_8};
 use msgtape_protocol::json::Document;
 use msgtape_protocol::limits;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+
 use crate::error::{At, Error};
 
 /// How gzip data starts.
@@ -104,4 +106,11 @@ pub fn with_last_blank_line(stream: Bytes) -> Bytes {
         [] => stream,
         missing => [&stream, missing].concat().into(),
     }
+}
+
+/// A value as a URL's query spells it.
+pub(crate) fn percent_encoded(value: &str) -> String {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
+    utf8_percent_encode(value, RESERVED).to_string()
 }

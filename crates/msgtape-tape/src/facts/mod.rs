@@ -16,9 +16,10 @@ mod placeholders;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
+
+use crate::text::percent_encoded;
 
 pub use placeholders::{Placeholders, fill, fills, look_alikes};
 
@@ -27,9 +28,6 @@ pub const TEMPORARY_FOLDER: &str = "TMP";
 
 /// The fact that holds the last part of the working folder's path.
 pub const FOLDER_NAME: &str = "CWD_NAME";
-
-/// What a value in a URL's query has encoded.
-const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// The facts of one run, by name.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -111,11 +109,7 @@ impl Facts {
             .add(&format!("{name}_SLUG"), &slug(|it| it.is_ascii_alphanumeric()), is_personal)
             .add(&format!("{name}_DASHED"), &dashed, is_personal)
             .add(&format!("{name}_POSIX"), &path.replace('\\', "/"), is_personal)
-            .add(
-                &format!("{name}_URL"),
-                &utf8_percent_encode(path, IN_URL).to_string(),
-                is_personal,
-            )
+            .add(&format!("{name}_URL"), &percent_encoded(path), is_personal)
     }
 
     /// These facts and one that says who is recording, such as a user's name.

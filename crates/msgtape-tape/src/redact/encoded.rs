@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Secret;
+use crate::text::percent_encoded;
 
 /// Less base64 could be found by chance.
 const SHORTEST: usize = 8;
@@ -19,8 +19,6 @@ const LINE_LENGTHS: [usize; 2] = [64, 76];
 /// How far the base64 around a secret is hidden with it, on each side.
 const REACH: usize = 512;
 
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
-
 /// The other spellings of a value.
 pub fn spellings(value: &str) -> impl Iterator<Item = (String, Secret)> {
     // A value has three spellings in base64, depending on its offset modulo 3. The characters at
@@ -30,7 +28,7 @@ pub fn spellings(value: &str) -> impl Iterator<Item = (String, Secret)> {
         let (start, end) = ((before * 8).div_ceil(6), (before + value.len()) * 8 / 6);
         encoded.get(start..end).unwrap_or_default().to_owned()
     });
-    let in_url = Some(utf8_percent_encode(value, RESERVED).to_string()).filter(|it| it != value);
+    let in_url = Some(percent_encoded(value)).filter(|it| it != value);
     let base64 =
         base64.filter(|it| it.len() >= SHORTEST).flat_map(pieces).map(|it| (it, Secret::InBase64));
     base64.chain(in_url.map(|it| (it, Secret::UrlCredential)))
